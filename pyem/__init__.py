@@ -1,0 +1,56 @@
+"""EM for Gaussian mixtures, and the perceptron.
+
+Names load on first use, so `from pyem import reference` needs nothing installed.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import datasets as datasets
+    from . import em as em
+    from . import errors as errors
+    from . import fast as fast
+    from . import plot as plot
+    from . import reference as reference
+    from . import testing as testing
+    from .classifier import MixtureClassifier
+    from .mixture import GaussianMixture
+    from .perceptron import Perceptron
+    from .selection import select
+    from .store import load, save
+    from .tables import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "GaussianMixture",
+    "MixtureClassifier",
+    "Perceptron",
+    "load",
+    "read_table",
+    "save",
+    "select",
+]
+
+_MODULES = ("datasets", "em", "errors", "fast", "plot", "reference", "testing")
+_HOMES = {
+    "GaussianMixture": "mixture",
+    "MixtureClassifier": "classifier",
+    "Perceptron": "perceptron",
+    "load": "store",
+    "read_table": "tables",
+    "save": "store",
+    "select": "selection",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module 'pyem' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

@@ -1,0 +1,156 @@
+"""EM for a mixture of circular Gaussians, and the perceptron, as taught.
+
+x is a point, d its dimension, N the number of points and j one of m components.
+`pyem.fast` has the same functions on the C kernel.
+"""
+
+from collections.abc import Sequence
+from math import dist, exp, log, pi, sqrt
+from random import Random
+from typing import NamedTuple
+
+Point = Sequence[float]
+Rows = Sequence[Sequence[float]]
+
+
+class Gaussian(NamedTuple):
+    mean: Point  # mu_j
+    sigma: float  # sigma_j
+    prior: float  # P(j)
+
+
+Mixture = Sequence[Gaussian]
+
+
+def initialize(points: Rows, m: int, seed: int) -> list[Gaussian]:
+    """Step 0: random points as means, sigma to the nearest other mean, P(j) = 1/m."""
+    distinct = len({tuple(x) for x in points})
+    if not 1 <= m <= distinct:
+        raise ValueError(f"cannot choose {m} means from {distinct} distinct points")
+    random = Random(seed)
+    means: list[Point] = []
+    while len(means) < m:
+        x = tuple(random.choice(points))
+        if x not in means:
+            means.append(x)
+    if m == 1:  # There is no other mean, so take the data's own sigma.
+        sigmas = [m_step(points, [[1.0] for x in points])[0].sigma]
+    else:
+        sigmas = [min(dist(mu, nu) for nu in means if nu != mu) for mu in means]
+    return [Gaussian(mu, sigma, 1 / m) for mu, sigma in zip(means, sigmas)]
+
+
+def log_density(x: Point, gaussian: Gaussian) -> float:
+    """ln p(x|j) = -||x - mu||^2 / (2 sigma^2) - d/2 ln(2 pi sigma^2)"""
+    mu, sigma, d = gaussian.mean, gaussian.sigma, len(x)
+    return -(dist(x, mu) ** 2) / (2 * sigma**2) - d / 2 * log(2 * pi * sigma**2)
+
+
+def density(x: Point, gaussian: Gaussian) -> float:
+    """p(x|j) = exp(-||x - mu||^2 / (2 sigma^2)) / (2 pi sigma^2)^(d/2)"""
+    return exp(log_density(x, gaussian))
+
+
+def log_p(x: Point, gaussians: Mixture) -> float:
+    """ln p(x), where p(x) = SUM_j p(x|j) P(j)
+
+    Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
+    So we work with logarithms, and take the largest term outside the sum.
+    """
+    terms = [log_density(x, g) + log(g.prior) for g in gaussians]
+    largest = max(terms)
+    return largest + log(sum(exp(term - largest) for term in terms))
+
+
+def e_step(points: Rows, gaussians: Mixture) -> list[list[float]]:
+    """Step 1: P(j|x) = p(x|j) P(j) / p(x), a row for each point."""
+    posteriors = []
+    for x in points:
+        log_px = log_p(x, gaussians)
+        row = [exp(log_density(x, g) + log(g.prior) - log_px) for g in gaussians]
+        posteriors.append(row)
+    return posteriors
+
+
+def m_step(points: Rows, posteriors: Rows) -> list[Gaussian]:
+    """Step 2: refit each component to all the points, weighted by P(j|x).
+
+    N_j       = SUM_n P(j|x_n)
+    mu_j      = SUM_n P(j|x_n) x_n / N_j
+    sigma_j^2 = SUM_n P(j|x_n) ||x_n - mu_j||^2 / (d N_j),  with the new mu_j
+    P(j)      = N_j / N
+    """
+    N, d = len(points), len(points[0])
+    rounding = 1e-13 * max(abs(x_i) for x in points for x_i in x)
+    gaussians = []
+    for j, P_j in enumerate(zip(*posteriors)):
+        weighted = list(zip(P_j, points, strict=True))
+        N_j = sum(P_j)
+        if N_j < 1e-100:
+            raise Collapse(f"component {j} is empty: no point belongs to it")
+        mu = tuple(sum(P * x[i] for P, x in weighted) / N_j for i in range(d))
+        sigma = sqrt(sum(P * dist(x, mu) ** 2 for P, x in weighted) / (d * N_j))
+        if sigma <= rounding:
+            raise Collapse(f"component {j} collapsed onto a single point")
+        gaussians.append(Gaussian(mu, sigma, N_j / N))
+    return gaussians
+
+
+class Collapse(ValueError):
+    """A component has no width or no points left. Try another start."""
+
+
+def log_likelihood(points: Rows, gaussians: Mixture) -> float:
+    """SUM_n ln p(x_n), which no iteration of EM can lower."""
+    return sum(log_p(x, gaussians) for x in points)
+
+
+def fit(points: Rows, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:
+    """Repeat steps 1 and 2. Returns the start, then each iteration's Gaussians."""
+    history = [list(gaussians)]
+    for _ in range(iterations):
+        posteriors = e_step(points, gaussians)
+        gaussians = m_step(points, posteriors)
+        history.append(gaussians)
+    return history
+
+
+def features(points: Rows, gaussians: Mixture) -> list[list[float]]:
+    """The perceptron's inputs: p(x|j), a row for each point."""
+    return [[density(x, g) for g in gaussians] for x in points]
+
+
+def classify(x: Point, weights: Point, threshold: float) -> int:
+    """SIGN(SUM_j weight_j input_j - threshold), where SIGN(0) = -1."""
+    net_input = 0.0
+    for weight_j, input_j in zip(weights, x):  # sum() rounds differently by version.
+        net_input += weight_j * input_j
+    return 1 if net_input - threshold > 0 else -1
+
+
+class Training(NamedTuple):
+    weights: list[float]
+    threshold: float
+    mistakes: list[int]  # made during each epoch
+    errors: list[int]  # made by the weights that each epoch ends with
+
+
+def train_perceptron(inputs: Rows, labels: Sequence[int], epochs: int) -> Training:
+    """Correct the weights at each mistake, until an epoch has none. Labels are +-1."""
+    examples = list(zip(inputs, labels, strict=True))
+    weights, threshold = [0.0] * len(inputs[0]), 0.0
+    mistakes, errors = [], []
+    for _ in range(epochs):
+        wrong = 0
+        for x, label in examples:
+            guess = classify(x, weights, threshold)
+            if guess != label:
+                wrong += 1
+                for j, input_j in enumerate(x):
+                    weights[j] += (label - guess) * input_j
+                threshold += (label - guess) * -1
+        mistakes.append(wrong)
+        errors.append(sum(classify(x, weights, threshold) != y for x, y in examples))
+        if wrong == 0:
+            break
+    return Training(weights, threshold, mistakes, errors)
