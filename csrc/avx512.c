@@ -1,0 +1,8 @@
+#include "targets.h"
+
+#ifdef PYEM_X86
+#define WIDTH 8
+#define PASS pyem_pass_avx512
+#define TARGET "avx512f,avx512dq,avx512vl,fma"
+#include "pass.h"
+#endif

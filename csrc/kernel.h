@@ -1,0 +1,63 @@
+/* The kernel's interface. cffi reads this file too, less its preprocessor lines. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+/* n x d floats in any layout. Strides are in bytes. */
+typedef struct {
+    const char *data;
+    ptrdiff_t n, d, row_stride, column_stride;
+    int single; /* float32 rather than float64 */
+} pyem_points;
+
+enum { PYEM_SPHERICAL, PYEM_DIAGONAL, PYEM_MATRIX };
+
+/* k Gaussians. Each has 1 or d variances or a d x d lower Cholesky factor, by `shape`;
+   a tied mixture has one such scale for them all. */
+typedef struct {
+    ptrdiff_t k;
+    int shape, tied;
+    const double *weights, *means, *scales;
+} pyem_mixture;
+
+/* What one pass should do. Leave a pointer NULL to skip the work behind it. */
+typedef struct {
+    const double *point_weights; /* n */
+    const double *given;         /* n x k posteriors, to use in place of the E-step */
+    int hard;                    /* give each point wholly to its likeliest component */
+    /* With these, NaN is a missing cell. d x d x K, or d x K for variances, where K is k
+       rounded up to a multiple of 8. */
+    const double *precisions;
+
+    /* Zeros, to receive the log-likelihood and, if there are `centres` (k x d), then:
+       k counts, SUM r; k x d first moments, SUM r (x - c); and second moments,
+       SUM r (x - c)(x - c)', reduced to the shape of `scales`. */
+    double *sums;
+    const double *centres;
+
+    double *log_joint;   /* n x k: ln p(x|j) P(j). Asking for it ends the pass there. */
+    double *posteriors;  /* n x k */
+    double *log_density; /* n */
+    int64_t *labels;     /* n */
+    double *imputed;     /* n x d; only the missing cells are written */
+} pyem_request;
+
+enum { PYEM_DONE = -1, PYEM_NO_MEMORY = -2 };
+
+/* The name of instruction set 0, 1, ..., or NULL past the last that this CPU can run. */
+const char *pyem_instruction_set(int index);
+
+/* Returns PYEM_DONE, PYEM_NO_MEMORY, or the first row that has no finite density. */
+ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
+                    const pyem_mixture *mixture, const pyem_request *request);
+
+/* Trains for up to `epochs`, visiting rows in `order` (NULL: as stored). `unit` holds d
+   weights and the threshold; `best` follows the epoch with the fewest errors, if that is
+   below *fewest. Returns the number of epochs run, or PYEM_NO_MEMORY. */
+ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, const int64_t *order,
+                          ptrdiff_t n, ptrdiff_t d, ptrdiff_t epochs, double *unit,
+                          double *best, int64_t *fewest, int64_t *mistakes, int64_t *errors);
+
+/* SUM_j weight_j input_j - threshold for each row, rounded as in training. */
+void pyem_net_inputs(const double *inputs, ptrdiff_t n, ptrdiff_t d, const double *unit,
+                     double *net_inputs);

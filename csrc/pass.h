@@ -1,0 +1,291 @@
+/* One pass over points: the E-step and the M-step's sums, a block at a time while it is in
+   the cache. Compiled once for each instruction set, with WIDTH and PASS defined. */
+#include "vector.h"
+
+#include "tiles.h"
+
+#include "missing.h"
+
+typedef struct {
+    pyem_mixture mixture;
+    pyem_request request;
+    ptrdiff_t d, k;
+    ptrdiff_t n, span;   /* the points in this block, and the vectors that they take */
+    ptrdiff_t scale_step; /* from one component's scale to the next */
+    int shared;          /* whiten the block once for all components: see share_whitening */
+    row *x, *z, *weighted; /* d rows each: the block, and two for scratch */
+    row *terms;          /* k rows: ln p(x|j) P(j), then P(j|x), then times the point's weight */
+    row *top, *label, *total, *weight;
+    double *offsets;     /* k: ln P(j) less the log of the normaliser */
+    double *reciprocals; /* k x d: of the variances, or of the factors' diagonals */
+    double *whitened;    /* k x d: the means, when `shared` */
+    double *counts, *first, *second;
+    holes holes;
+} pass;
+
+/* Hands out aligned pieces of one allocation. With no memory yet, it only measures. */
+static void *take(char *memory, size_t *used, ptrdiff_t count, size_t size) {
+    size_t start = *used;
+    *used += ((size_t)count * size + 63) / 64 * 64;
+    return memory ? memory + start : NULL;
+}
+
+static size_t lay_out(pass *s, char *memory) {
+    size_t used = 0;
+    holes *h = &s->holes;
+    ptrdiff_t d = s->d, k = s->k, scratch = h->matrix ? d : 0;
+#define TAKE(pointer, count) pointer = take(memory, &used, count, sizeof *pointer)
+    TAKE(s->x, d), TAKE(s->z, scratch), TAKE(s->weighted, scratch), TAKE(s->terms, k);
+    TAKE(s->top, 1), TAKE(s->label, 1), TAKE(s->total, 1), TAKE(s->weight, 1);
+    TAKE(s->offsets, k), TAKE(s->reciprocals, k * d), TAKE(s->whitened, k * scratch);
+    if (h->precisions) {
+        TAKE(h->point, BLOCK * d + 1), TAKE(h->column, BLOCK * d + 1);
+        TAKE(h->means, d * h->across), TAKE(h->fills, BLOCK * d * h->across);
+        TAKE(h->log_volumes, BLOCK * h->across), TAKE(h->pull, d);
+        TAKE(h->spread, (h->matrix ? d * d : d) * h->across), TAKE(h->C, scratch * d + 1);
+    }
+    return used;
+}
+
+INLINE void transpose(int single, const pyem_points *points, const char *data, ptrdiff_t n,
+                      row *x) {
+    ptrdiff_t down = points->row_stride, across = points->column_stride;
+    ptrdiff_t run = down < across ? BLOCK : 8; /* read memory nearly in order */
+    for (ptrdiff_t start = 0; start < n; start += run) FOR(a, points->d) {
+        const char *column = data + a * across;
+#define COPY(i) x[a].at[i] = single ? *(const float *)(column + (i) * down) \
+                                    : *(const double *)(column + (i) * down)
+        if (run == 8 && start + 8 <= n) {
+            PREFETCH((const char *)((uintptr_t)(data + start * down) + BLOCK * down + a * 64));
+            EACH(i, 8) COPY(start + i);
+        } else {
+            for (ptrdiff_t i = start; i < n && i < start + run; i++) COPY(i);
+        }
+    }
+}
+
+/* Spare lanes get a harmless point of weight 0. */
+static void load_block(pass *s, const pyem_points *points, ptrdiff_t start) {
+    const char *data = points->data + start * points->row_stride;
+    s->n = points->n - start < BLOCK ? points->n - start : BLOCK;
+    s->span = (s->n + 8 * WIDTH - 1) / (8 * WIDTH) * 8;
+    if (points->single) transpose(1, points, data, s->n, s->x);
+    else transpose(0, points, data, s->n, s->x);
+    FOR(t, s->span) s->weight->v[t] = splat(1);
+    for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++) s->weight->at[i] = 0;
+    FOR(a, s->d) for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++)
+        s->x[a].at[i] = s->mixture.means[a];
+}
+
+static void whiten(pass *s) {
+    log_gaussian_matrix(s->x, s->span, s->d, s->mixture.means, s->mixture.scales,
+                        s->reciprocals, 0, s->z, s->top);
+}
+
+/* A tied matrix lets each point be whitened once, about the first mean, rather than k times.
+   That costs the digits of the distance between the means, so they must be near enough. */
+static int share_whitening(pass *s) {
+    ptrdiff_t size = sizeof(double);
+    pyem_points means = {(const char *)s->mixture.means, s->k, s->d, s->d * size, size, 0};
+    for (ptrdiff_t start = 0; start < s->k; start += BLOCK) {
+        load_block(s, &means, start);
+        whiten(s);
+        FOR(j, s->n) {
+            if (!(s->top->at[j] > -1e6)) return 0;
+            FOR(a, s->d) s->whitened[(start + j) * s->d + a] = s->z[a].at[j];
+        }
+    }
+    return 1;
+}
+
+static void prepare(pass *s) {
+    const pyem_mixture *m = &s->mixture;
+    holes *h = &s->holes;
+    ptrdiff_t d = s->d, step = h->matrix ? d + 1 : m->shape == PYEM_DIAGONAL;
+    FOR(j, s->k) {
+        double product = 1, log_product = 0; /* a logarithm only when the product needs it */
+        FOR(a, d) {
+            double scale = m->scales[j * s->scale_step + a * step];
+            s->reciprocals[j * d + a] = 1 / scale;
+            double next = product * scale;
+            if (next > 1e-300 && next < 1e300) product = next;
+            else log_product += log(product), product = scale;
+        }
+        double log_determinant = (log_product + log(product)) * (h->matrix ? 2 : 1);
+        s->offsets[j] = log(m->weights[j]) - 0.5 * (log_determinant + (double)d * LN_2PI);
+    }
+    if (h->precisions) {
+        memset(h->means, 0, (size_t)(d * h->across) * sizeof(lanes));
+        memset(h->spread, 0, (size_t)((h->matrix ? d * d : d) * h->across) * sizeof(lanes));
+        FOR(j, s->k) FOR(a, d) LANE(h->means, a, j) = m->means[j * d + a];
+    }
+    s->shared = h->matrix && m->tied && s->k > 1 && !h->precisions && !s->request.given &&
+                share_whitening(s);
+}
+
+/* terms = ln p(x|j) P(j) */
+static void log_joint(pass *s) {
+    const pyem_mixture *m = &s->mixture;
+    holes *h = &s->holes;
+    ptrdiff_t d = s->d, span = s->span;
+    const double one = 1;
+    if (h->precisions) expect_holes(h, s->x, s->n);
+    if (s->shared) whiten(s);
+    FOR(j, s->k) {
+        const double *mean = m->means + j * d, *reciprocal = s->reciprocals + j * d;
+        double offset = s->offsets[j];
+        row *out = s->terms + j;
+        fill_holes(h, j, s->x);
+        if (s->shared)
+            log_gaussian_diagonal(1, s->z, span, d, s->whitened + j * d, &one, offset, out);
+        else if (m->shape == PYEM_SPHERICAL)
+            log_gaussian_diagonal(1, s->x, span, d, mean, reciprocal, offset, out);
+        else if (m->shape == PYEM_DIAGONAL)
+            log_gaussian_diagonal(0, s->x, span, d, mean, reciprocal, offset, out);
+        else
+            log_gaussian_matrix(s->x, span, d, mean, m->scales + j * s->scale_step,
+                                reciprocal, offset, s->z, out);
+        if (h->count) FOR(i, s->n) out->at[i] += LANE(h->log_volumes, i, j);
+    }
+}
+
+/* top = the largest term, and label = whose it is. Returns a point that has none, if any. */
+static ptrdiff_t find_top(pass *s) {
+    vec lost = splat(0);
+    for (ptrdiff_t t = 0; t < s->span; t += 4) {
+        vec top[4], label[4];
+        EACH(u, 4) top[u] = splat(-DBL_MAX), label[u] = splat(0);
+        FOR(j, s->k) EACH(u, 4) {
+            vec term = s->terms[j].v[t + u];
+            label[u] = if_above(term, top[u], splat((double)j), label[u]);
+            top[u] = if_above(term, top[u], term, top[u]);
+        }
+        EACH(u, 4) {
+            s->top->v[t + u] = top[u], s->label->v[t + u] = label[u];
+            lost += if_above(top[u], splat(-DBL_MAX), splat(0), splat(1));
+        }
+    }
+    if (sum_lanes(lost) > 0) FOR(i, s->n) if (s->top->at[i] == -DBL_MAX) return i;
+    return PYEM_DONE;
+}
+
+/* terms = P(j|x), and top = ln p(x). */
+static void normalise(pass *s) {
+    row *terms = s->terms, *top = s->top, *total = s->total;
+    ptrdiff_t span = s->span, k = s->k;
+    if (s->request.hard) {
+        memset(terms, 0, (size_t)k * sizeof(row));
+        FOR(i, s->n) terms[(ptrdiff_t)s->label->at[i]].at[i] = 1;
+        return;
+    }
+    for (ptrdiff_t t = 0; t < span; t += 4) {
+        vec sum[4];
+        EACH(u, 4) sum[u] = splat(DBL_MIN); /* a spare lane may have no term at all */
+        FOR(j, k) EACH(u, 4)
+            sum[u] += terms[j].v[t + u] = vec_exp(terms[j].v[t + u] - top->v[t + u]);
+        EACH(u, 4) total->v[t + u] = 1 / sum[u], top->v[t + u] += vec_log(sum[u]);
+    }
+    if (s->request.centres || s->request.posteriors || s->request.imputed)
+        FOR(j, k) FOR(t, span) terms[j].v[t] *= total->v[t];
+}
+
+static void store_terms(const pass *s, double *out) {
+    FOR(i, s->n) FOR(j, s->k) out[i * s->k + j] = s->terms[j].at[i];
+}
+
+/* Returns the first point of the block that has no density, if any. */
+static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
+    const pyem_request *r = &s->request;
+    log_joint(s);
+    if (r->log_joint) {
+        store_terms(s, r->log_joint + start * s->k);
+        return PYEM_DONE;
+    }
+    ptrdiff_t lost = find_top(s);
+    if (lost != PYEM_DONE) return lost;
+    if (r->labels) FOR(i, s->n) r->labels[start + i] = (int64_t)s->label->at[i];
+    if (r->sums || r->posteriors || r->log_density || r->imputed) normalise(s);
+    if (r->posteriors) store_terms(s, r->posteriors + start * s->k);
+    if (r->log_density) memcpy(r->log_density + start, s->top, (size_t)s->n * sizeof(double));
+    if (r->imputed) impute(&s->holes, s->terms, r->imputed + start * s->d);
+    if (r->sums) {
+        vec sum = splat(0);
+        FOR(t, s->span) sum += s->weight->v[t] * s->top->v[t];
+        r->sums[0] += sum_lanes(sum);
+    }
+    return PYEM_DONE;
+}
+
+/* With a shared matrix, SUM_j r_j (x - c_j)(x - c_j)' takes one product rather than k:
+   it is (SUM_j r_j (x - c_j)) (x - c_0)', less a term that `finish` takes from `first`. */
+static void add_moments(pass *s) {
+    ptrdiff_t d = s->d, span = s->span, step = s->mixture.shape == PYEM_DIAGONAL;
+    row *x = s->x, *z = s->z, *weighted = s->weighted;
+    FOR(j, s->k) {
+        const double *centre = s->request.centres + j * d;
+        double *first = s->first + j * d, *second = s->second + j * s->scale_step;
+        row *w = s->terms + j;
+        vec count = splat(0);
+        FOR(t, span) count += w->v[t] *= s->weight->v[t];
+        s->counts[j] += sum_lanes(count);
+        fill_holes(&s->holes, j, x);
+#define MOMENTS(mode) TILES(a, d, moments_tile(mode, size, a, x, span, w, centre, first, \
+                                               second, step, z, weighted))
+        if (!s->holes.matrix) MOMENTS(SQUARES)
+        else if (s->shared && j > 0) MOMENTS(ADD_WEIGHTED)
+        else MOMENTS(KEEP_BOTH)
+        if (s->holes.matrix && (!s->shared || j == s->k - 1))
+            add_products(weighted, z, span, d, second);
+    }
+    add_spread(&s->holes, s->terms);
+}
+
+static void finish(pass *s) {
+    const holes *h = &s->holes;
+    const double *centres = s->request.centres;
+    ptrdiff_t d = s->d;
+    FOR(j, s->k) {
+        double *second = s->second + j * s->scale_step;
+        if (s->shared) FOR(a, d) FOR(b, a + 1)
+            second[a * d + b] -= s->first[j * d + a] * (centres[j * d + b] - centres[b]);
+        if (h->precisions) FOR(e, h->matrix ? d * d : d)
+            second[s->mixture.shape == PYEM_SPHERICAL ? 0 : e] += LANE(h->spread, e, j);
+        if (h->matrix && (!s->mixture.tied || j == s->k - 1))
+            FOR(a, d) FOR(b, a) second[b * d + a] = second[a * d + b];
+    }
+}
+
+ptrdiff_t PASS(const pyem_points *points, const pyem_mixture *mixture,
+               const pyem_request *request) {
+    ptrdiff_t d = points->d, k = mixture->k, status = PYEM_DONE;
+    int matrix = mixture->shape == PYEM_MATRIX;
+    pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k};
+    s.holes = (holes){.d = d, .k = k, .across = (k + WIDTH - 1) / WIDTH, .matrix = matrix,
+                      .stride = (k + 7) / 8 * 8, .precisions = request->precisions};
+    if (!mixture->tied) s.scale_step = matrix ? d * d : mixture->shape == PYEM_DIAGONAL ? d : 1;
+    if (request->centres)
+        s.counts = request->sums + 1, s.first = s.counts + k, s.second = s.first + k * d;
+    char *memory = malloc(lay_out(&s, NULL) + 64);
+    if (!memory) return PYEM_NO_MEMORY;
+    lay_out(&s, memory + (64 - (uintptr_t)memory % 64));
+    prepare(&s);
+
+    for (ptrdiff_t start = 0; start < points->n; start += BLOCK) {
+        load_block(&s, points, start);
+        if (request->point_weights)
+            memcpy(s.weight, request->point_weights + start, (size_t)s.n * sizeof(double));
+        if (request->given) {
+            memset(s.terms, 0, (size_t)k * sizeof(row));
+            FOR(i, s.n) FOR(j, k) s.terms[j].at[i] = request->given[(start + i) * k + j];
+        } else if ((status = e_step(&s, start)) != PYEM_DONE) {
+            status += start;
+            break;
+        }
+        if (request->centres) add_moments(&s);
+    }
+    if (request->centres) finish(&s);
+    free(memory);
+    return status;
+}
+
+END_TARGET

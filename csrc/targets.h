@@ -1,0 +1,13 @@
+/* Which builds of the pass this compiler and processor family get. */
+#include "kernel.h"
+
+#if !defined(__GNUC__) && !defined(PYEM_WIDTH_1)
+#define PYEM_WIDTH_1 /* no vector extensions: MSVC */
+#endif
+#if defined(__x86_64__) && !defined(PYEM_WIDTH_1)
+#define PYEM_X86
+#endif
+
+typedef ptrdiff_t pyem_pass_function(const pyem_points *, const pyem_mixture *,
+                                     const pyem_request *);
+pyem_pass_function pyem_pass_baseline, pyem_pass_avx2, pyem_pass_avx512;

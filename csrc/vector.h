@@ -1,0 +1,119 @@
+/* `vec`, WIDTH doubles with the arithmetic operators, and the functions that C lacks for it. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+
+/* The build forbids fused multiply-adds, for the perceptron's sake. Here they are welcome. */
+#if defined(__clang__)
+#pragma clang fp contract(fast)
+#elif defined(__GNUC__)
+#pragma GCC optimize("fp-contract=fast")
+#endif
+
+/* Everything from here to END_TARGET may use the instructions that TARGET names. */
+#define PRAGMA(text) _Pragma(#text)
+#define EXPANDED_PRAGMA(text) PRAGMA(text)
+#if defined(TARGET) && defined(__clang__)
+EXPANDED_PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
+#else
+#define END_TARGET
+#ifdef TARGET
+EXPANDED_PRAGMA(GCC target(TARGET))
+#endif
+#endif
+
+#if WIDTH == 1
+typedef double vec;
+typedef uint64_t bits;
+#define INLINE static inline
+#define UNROLL
+#define PREFETCH(address) ((void)(address))
+#else
+typedef double vec __attribute__((vector_size(8 * WIDTH)));
+typedef uint64_t bits __attribute__((vector_size(8 * WIDTH)));
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#endif
+
+#define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
+/* A short loop of constant length, whose variables should live in registers. */
+#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+
+typedef union {
+    vec v;
+    bits b;
+    double at[WIDTH];
+} lanes;
+
+INLINE vec splat(double x) { return x - (vec){0}; }
+INLINE bits to_bits(vec v) { return (lanes){.v = v}.b; }
+INLINE vec from_bits(bits b) { return (lanes){.b = b}.v; }
+
+INLINE vec load(const double *source) {
+    vec v;
+    memcpy(&v, source, sizeof v);
+    return v;
+}
+
+/* a > b ? yes : no, lane by lane. */
+INLINE vec if_above(vec a, vec b, vec yes, vec no) {
+#if WIDTH == 1
+    return a > b ? yes : no;
+#else
+    bits mask = (bits)(a > b);
+    return from_bits((mask & to_bits(yes)) | (~mask & to_bits(no)));
+#endif
+}
+
+INLINE double sum_lanes(vec v) {
+#if WIDTH >= 4
+    typedef double half __attribute__((vector_size(4 * WIDTH)));
+    union { vec whole; half halves[2]; } parts = {v};
+    half h = parts.halves[0] + parts.halves[1];
+#if WIDTH == 8
+    return (h[0] + h[2]) + (h[1] + h[3]);
+#else
+    return h[0] + h[1];
+#endif
+#elif WIDTH == 2
+    return v[0] + v[1];
+#else
+    return v;
+#endif
+}
+
+#define LN_2PI 1.8378770664093454836
+#define LN_2 0.69314718055994530942
+/* ln 2 in two parts, the first so short that an exponent times it is exact. */
+#define LN_2_HIGH 0.693145751953125
+#define LN_2_LOW 1.42860682030941723212e-6
+/* Adding this rounds a double to an integer, and leaves that in its low bits. */
+#define ROUNDER 0x1.8p52
+
+/* e^x for x <= 0, as 2^n e^r with |r| <= ln(2)/2 and Taylor's series for e^r.
+   0 for NaN and below -700, short of the subnormals that some CPUs are slow on. */
+INLINE vec vec_exp(vec x) {
+    static const double taylor[] = {
+        1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040, 1. / 720,
+        1. / 120,      1. / 24,      1. / 6,      1. / 2,     1.,        1.};
+    vec rounded = x * (1 / LN_2) + ROUNDER, n = rounded - ROUNDER;
+    vec r = x - n * LN_2_HIGH - n * LN_2_LOW, series = splat(1. / 479001600);
+    EACH(i, 12) series = series * r + taylor[i];
+    vec result = from_bits(to_bits(series) + (to_bits(rounded) << 52));
+    return if_above(x, splat(-700), result, splat(0));
+}
+
+/* ln x for normal x > 0, as n ln 2 + ln m with m near 1, and ln m = 2 atanh((m-1)/(m+1)). */
+INLINE vec vec_log(vec x) {
+    bits exponent = to_bits(x * 1.4142135623730951) >> 52;
+    vec n = from_bits(exponent + to_bits(splat(ROUNDER))) - (ROUNDER + 1023);
+    vec m = from_bits(to_bits(x) - (exponent << 52) + to_bits(splat(1)));
+    vec s = (m - 1) / (m + 1), s2 = s * s, series = splat(2. / 19);
+    EACH(i, 9) series = series * s2 + 2. / (17 - 2 * i);
+    return n * LN_2 + series * s;
+}
