@@ -1,0 +1,175 @@
+"""EM for any model. You write the two steps; this module repeats them.
+
+    e_step(parameters)   -> (expectations, log-likelihood of the observed data)
+    m_step(expectations) -> new parameters
+
+Parameters and expectations can be anything, but the steps must not change them in
+place. The Gaussian mixtures run on this same driver.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+P = TypeVar("P")  # parameters
+E = TypeVar("E")  # expectations
+
+
+@dataclass(slots=True)
+class Step(Generic[P]):
+    """Parameters, and the log-likelihood of those same parameters."""
+
+    parameters: P
+    log_likelihood: float
+    log_prior: float = 0.0
+
+    @property
+    def log_posterior(self) -> float:
+        """What EM raises. With no prior, it is the log-likelihood."""
+        return self.log_likelihood + self.log_prior
+
+
+class LikelihoodFell(ValueError):
+    """EM never lowers the likelihood, so the E-step or the M-step is wrong."""
+
+
+def run(
+    e_step: Callable[[P], tuple[E, float]],
+    m_step: Callable[[E], P],
+    start: P,
+    *,
+    tol: float = 1e-12,
+    max_iter: int = 1000,
+    log_prior: Callable[[P], float] | None = None,
+) -> "Run[P]":
+    """Iterate until less than `tol` of log-likelihood seems left to gain.
+
+    `tol=0` takes exactly `max_iter` steps. With `log_prior`, the M-step should
+    maximise the posterior, and it is the log-posterior that must not fall.
+    """
+    return Run(steps(e_step, m_step, start, log_prior=log_prior), tol).until(max_iter)
+
+
+def steps(
+    e_step: Callable[[P], tuple[E, float]],
+    m_step: Callable[[E], P],
+    start: P,
+    *,
+    log_prior: Callable[[P], float] | None = None,
+    leap: Callable[[P, P, P, float], tuple[P | None, float]] | None = None,
+) -> Iterator[Step[P]]:
+    """The start, then every iteration, without end.
+
+    `leap(a, b, c, reach)` may guess where three iterates are heading, with a stride of
+    at most `reach`. An EM step from the guess is taken only if it comes out ahead.
+    """
+
+    def evaluate(parameters: P) -> tuple[E, Step[P]]:
+        expectations, log_likelihood = e_step(parameters)
+        prior = log_prior(parameters) if log_prior else 0.0
+        return expectations, Step(parameters, float(log_likelihood), prior)
+
+    reach = 4.0
+    expectations, step = evaluate(start)
+    while True:
+        yield step
+        before = step
+        expectations, step = evaluate(m_step(expectations))
+        if leap is None:
+            continue
+        yield step
+        plain = m_step(expectations)
+        guess, stride = leap(before.parameters, step.parameters, plain, reach)
+        if guess is not None:
+            expectations, landed = evaluate(m_step(e_step(guess)[0]))
+            if landed.log_posterior >= step.log_posterior:
+                step, reach = landed, reach * (4 if stride == reach else 1)
+                continue
+            reach = max(4.0, stride / 4)
+        expectations, step = evaluate(plain)
+
+
+class Run(Generic[P]):
+    """Takes steps on demand, records them, and knows when to stop.
+
+    `history` has a Step for the start and for each iteration. If more than `keep`
+    would hold parameters, only every 2nd, 4th, ... and the last do; the rest hold None.
+    A fall of up to `rounding`, or of 1e-9 of the value, is put down to rounding.
+    """
+
+    def __init__(
+        self,
+        source: Iterator[Step[P]],
+        tol: float,
+        keep: float = math.inf,
+        rounding: float = 1e-9,
+    ) -> None:
+        self._source, self._keep, self._stride = source, keep, 1
+        self.tol, self.rounding = tol, rounding
+        self.history: list[Step[P]] = []
+        self.converged = self._ended = False
+        self._values: list[float] = []
+        self._record(next(source))
+
+    @property
+    def parameters(self) -> P:
+        return self.history[-1].parameters
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.history[-1].log_likelihood
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+    def until(self, max_iter: int) -> "Run[P]":
+        """Go on until convergence, or until `max_iter` iterations in all."""
+        while not self._ended and len(self.history) <= max_iter:
+            step = next(self._source)
+            last, value = self._values[-1], step.log_posterior
+            if last - value > max(self.rounding, 1e-9 * abs(last)):
+                self._ended = True
+                name = "log-posterior" if step.log_prior else "log-likelihood"
+                raise LikelihoodFell(
+                    f"the {name} fell from {last:.12g} to {value:.12g} in iteration "
+                    f"{len(self.history)}. Check that the M-step maximises Q, and that "
+                    "the E-step returns the log-likelihood of the observed data"
+                )
+            self._record(step)
+            self.converged = self.tol > 0 and _settled(self._values, self.tol)
+            self._ended = self.converged
+        return self
+
+    def _record(self, step: Step[P]) -> None:
+        history = self.history
+        if not math.isfinite(step.log_posterior):
+            raise ValueError(
+                f"the log-likelihood is {step.log_posterior} in iteration {len(history)}"
+            )
+        doomed = range(len(history) - 1, len(history)) if history else range(0)
+        if len(history) >= self._keep * self._stride:
+            self._stride, doomed = self._stride * 2, range(len(history))
+        for i in doomed:
+            if i % self._stride:
+                history[i] = replace(history[i], parameters=None)  # type: ignore[arg-type]
+        history.append(step)
+        self._values.append(step.log_posterior)
+
+
+def _settled(values: list[float], tol: float) -> bool:
+    """Whether the gains to come add up to less than `tol`.
+
+    A small gain is not enough: on a plateau gains are small, but shrink ever more
+    slowly and then grow. So sum them as a geometric series (Aitken), twice running.
+    """
+    if abs(values[-1] - values[-2]) <= 2e-15 * abs(values[-1]):
+        return True
+    if len(values) < 7 or abs(values[-1] - values[-3]) >= tol:
+        return False
+    gains = [abs(values[i] - values[i - 2]) for i in (-5, -3, -1)]
+    return all(
+        gain < earlier and gain / (1 - gain / earlier) < tol
+        for earlier, gain in zip(gains, gains[1:], strict=False)
+    )

@@ -1,0 +1,45 @@
+"""The warnings and errors that a program may want to catch by type."""
+
+import sys
+import warnings
+from functools import cache
+from typing import Any
+
+Concerns = list[tuple[str, type[Warning]]]  # Warnings held back until a fit is complete.
+
+
+class FitWarning(UserWarning):
+    """A fit finished, with something that its user should know."""
+
+
+class ConvergenceWarning(FitWarning):
+    """The iterations ran out first."""
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+class DataConversionWarning(UserWarning):
+    """Labels came as a column, and were flattened."""
+
+
+def compatible(ours: type) -> Any:
+    """`ours`, and also scikit-learn's class of that name in a program that uses it."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
+    return _both(ours, theirs) if theirs else ours
+
+
+@cache
+def _both(ours: type, theirs: type) -> type:
+    # The class has no importable name, so a worker process sends back plain `ours`.
+    members = {"__module__": __name__, "__reduce__": lambda self: (ours, self.args)}
+    return type(ours.__name__, (ours, theirs), members)
+
+
+def warn(message: str, category: type[Warning] = FitWarning) -> None:
+    """Warn at the first caller outside pyem."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pyem."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, compatible(category), stacklevel=level)

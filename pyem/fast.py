@@ -1,0 +1,178 @@
+"""The functions of `pyem.reference`, on the C kernel.
+
+They take lists or arrays. Where the reference returns a row for each point, these
+return a NumPy array.
+"""
+
+from math import dist
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from . import _kernel, gaussians
+from ._kernel import Array
+from .arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
+from .chunks import Rows
+from .covariance import FORMS
+from .objective import EMPTY, Objective
+from .reference import Collapse, Gaussian, Mixture, Training
+from .survey import LARGEST, distinct_rows
+
+__all__ = [
+    "Collapse",
+    "Gaussian",
+    "Training",
+    "classify",
+    "density",
+    "e_step",
+    "features",
+    "fit",
+    "initialize",
+    "log_density",
+    "log_likelihood",
+    "log_p",
+    "m_step",
+    "train_perceptron",
+]
+
+
+def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
+    """The same start as the reference's, from the same seed."""
+    rows = _rows(points)
+    distinct = len(distinct_rows(rows, whole_number(m, "m", 1)))
+    if distinct < m:
+        raise ValueError(f"cannot choose {m} means from {distinct} distinct points")
+    random = Random(seed)
+    means: dict[tuple[float, ...], None] = {}
+    while len(means) < m:
+        means[tuple(map(float, rows.X[random.randrange(rows.n)]))] = None
+    if m == 1:
+        sigmas = [fit(rows.X, [Gaussian(*means, 1.0, 1.0)], 1)[1][0].sigma]
+    else:
+        sigmas = [min(dist(mu, nu) for nu in means if nu != mu) for mu in means]
+    return [Gaussian(mu, sigma, 1 / m) for mu, sigma in zip(means, sigmas)]
+
+
+def log_density(x: Any, gaussian: Gaussian) -> float:
+    """ln p(x|j)"""
+    return log_p(x, [Gaussian(*gaussian[:2], 1.0)])
+
+
+def density(x: Any, gaussian: Gaussian) -> float:
+    """p(x|j)"""
+    return float(features([x], [gaussian])[0, 0])
+
+
+def log_p(x: Any, gaussians: Mixture) -> float:
+    """ln p(x)"""
+    return log_likelihood([x], gaussians)
+
+
+def e_step(points: Any, gaussians: Mixture) -> Array:
+    """P(j|x), a row for each point."""
+    rows = _rows(points)
+    return _pack(gaussians, rows.d).each("posteriors", rows)
+
+
+def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
+    """The Gaussians that best fit the points, weighted by P(j|x)."""
+    objective = _objective(points)
+    rows, given = objective.rows, as_dense(posteriors, "posteriors")
+    if len(given) != rows.n:
+        raise ValueError(f"{rows.n} points, but {len(given)} rows of posteriors")
+    if given.min() < 0 or given.max() > 1 + 1e-9:
+        raise ValueError("posteriors must lie between 0 and 1")
+    anywhere = _pack([Gaussian(rows.X[0], 1.0, 1.0)] * given.shape[1], rows.d)
+    sums = anywhere.sums(rows, given=given)
+    fitted = _unpack(_maximise(objective, sums))
+    return [g._replace(prior=N / rows.n) for g, N in zip(fitted, sums.counts.tolist())]
+
+
+def log_likelihood(points: Any, gaussians: Mixture) -> float:
+    """SUM_n ln p(x_n)"""
+    rows = _rows(points)
+    return _pack(gaussians, rows.d).log_likelihood(rows)
+
+
+def fit(points: Any, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:
+    """The start, then each iteration's Gaussians. No posteriors are stored."""
+    objective = _objective(points)
+    mixture = _pack(gaussians, objective.rows.d)
+    history = [list(gaussians)]
+    for _ in range(whole_number(iterations, "iterations", 0)):
+        mixture = _maximise(objective, mixture.sums(objective.rows))
+        history.append(_unpack(mixture))
+    return history
+
+
+def features(points: Any, gaussians: Mixture) -> Array:
+    """p(x|j), a row for each point."""
+    rows = _rows(points)
+    return _pack(gaussians, rows.d).densities(rows)
+
+
+def classify(x: Any, weights: Any, threshold: float) -> int:
+    """SIGN(SUM_j weight_j input_j - threshold), where SIGN(0) = -1."""
+    inputs = as_dense([x], "x")
+    unit = as_parameter([*weights, threshold], "the unit", (inputs.shape[1] + 1,))
+    return 1 if _kernel.net_inputs(inputs, unit)[0] > 0 else -1
+
+
+def train_perceptron(inputs: Any, labels: Any, epochs: int) -> Training:
+    """The reference's weights, threshold and counts, bit for bit."""
+    inputs, labels = as_dense(inputs, "inputs"), as_numbers(labels, "labels")
+    if labels.shape != (len(inputs),):
+        raise ValueError(f"{len(inputs)} inputs, but labels of shape {labels.shape}")
+    if not (abs(labels) == 1).all():
+        raise ValueError("labels must be +1 or -1")
+    epochs = whole_number(epochs, "epochs", 0)
+    trained = _kernel.train_perceptron(inputs, labels.astype(np.int8), epochs)
+    *weights, threshold = trained.last.tolist()
+    return Training(weights, threshold, trained.mistakes, trained.errors)
+
+
+def _rows(points: Any) -> Rows:
+    rows = Rows(as_matrix(points, "points"), n_jobs=None)
+    rows.require_finite()
+    return rows
+
+
+def _objective(points: Any) -> Objective:
+    rows = _rows(points)
+    largest = rows.fold(lambda chunk: float(abs(chunk.X).max()), combine=max)
+    if largest > LARGEST:
+        raise ValueError(f"{largest:g} is too large to square: rescale the points")
+    return Objective(rows, np.full(rows.d, (1e-13 * largest) ** 2 + 1e-300))
+
+
+def _maximise(objective: Objective, sums: gaussians.Sums) -> gaussians.Mixture:
+    if sums.counts.min() < EMPTY:
+        j = np.argmax(sums.counts < EMPTY)
+        raise Collapse(f"component {j} is empty: no point belongs to it")
+    mixture = objective.m_step(sums)
+    for j in mixture.collapsed:
+        raise Collapse(f"component {j} collapsed onto a single point")
+    return mixture
+
+
+def _pack(components: Mixture, d: int) -> gaussians.Mixture:
+    try:
+        means, sigmas, priors = zip(*components, strict=True)
+    except (TypeError, ValueError):
+        raise ValueError("expected one or more Gaussian(mean, sigma, prior)") from None
+    k = len(means)
+    sigma = as_parameter(sigmas, "the sigmas", (k,))
+    weights = as_parameter(priors, "the priors", (k,))
+    for j in np.flatnonzero((sigma < 1e-150) | (sigma > 1e150) | (weights < 0)):
+        raise ValueError(f"component {j} needs a sigma above 0, and a prior not below")
+    if not weights.any():
+        raise ValueError("the priors are all 0")
+    centres = as_parameter(means, f"the means, for points in {d}-D,", (k, d))
+    return gaussians.Mixture(FORMS["spherical"], weights, centres, sigma**2)
+
+
+def _unpack(mixture: gaussians.Mixture) -> list[Gaussian]:
+    means = map(tuple, mixture.means.tolist())
+    sigmas = np.sqrt(mixture.covariances).tolist()
+    return list(map(Gaussian, means, sigmas, mixture.weights.tolist()))
