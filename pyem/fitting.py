@@ -1,0 +1,154 @@
+"""A whole fit: survey the data, set redundant columns aside, search, and report."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from . import em
+from ._kernel import Array
+from .chunks import Rows
+from .covariance import FORMS, Form
+from .gaussians import Mixture
+from .objective import Objective
+from .prior import ConjugatePrior
+from .redundancy import Redundancy, find_redundancy
+from .search import Search, sample_size
+from .seeding import Given, Seeder
+from .survey import Survey, survey
+
+MOST_COMPONENTS = 4096
+MOST_NUMBERS = 10**8  # in the means and covariances: 800 MB
+
+
+class Iteration(NamedTuple):
+    """One entry of `history_`. A long history of a large model keeps the parameters
+    of only every 2nd, 4th, ... iteration and the last; the others hold None."""
+
+    weights: Array | None
+    means: Array | None
+    covariances: Array | None
+    log_likelihood: float
+    log_posterior: float
+
+
+class Fit(NamedTuple):
+    mixture: Mixture
+    history: list[Iteration]
+    converged: bool
+    redundant: list[int]
+
+
+def check_size(form: Form, k: int, d: int) -> None:
+    if k > MOST_COMPONENTS:
+        raise ValueError(f"{k:,} components is over the limit of {MOST_COMPONENTS:,}")
+    numbers = k * d + (1 if form.tied else k) * d**form.axes
+    if numbers > MOST_NUMBERS:
+        raise ValueError(
+            f"{k:,} {form.name} components in {d:,} columns need {numbers:,} numbers, "
+            f"over the limit of {MOST_NUMBERS:,}: use fewer, or diagonal covariances"
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """GaussianMixture's parameters, once they have been checked."""
+
+    form: Form
+    k: int
+    given: Given
+    fixed: Collection[str]
+    ridge: Array | None
+    conjugate: bool
+    method: str
+    n_starts: int | None
+    tol: float | None
+    max_iter: int
+    accelerate: bool
+    rng: np.random.Generator
+
+    def fit(
+        self, rows: Rows, on_step: Callable[[em.Step[Mixture]], None] | None = None
+    ) -> Fit:
+        sample = survey(rows, self.k, sample_size(self.form, self.k, rows.d), self.rng)
+        redundancy = None
+        if self.ridge is None and not {"means", "covariances"} & {*self.fixed}:
+            redundancy = find_redundancy(rows, sample, self.form)
+        if redundancy is None:
+            run = self._run(rows, sample, self.given, on_step)
+            return Fit(run.parameters, _history(run.history), run.converged, [])
+
+        kept = redundancy.kept
+        sample = replace(sample, X=sample.X[:, kept])
+        run = self._run(rows.only(kept), sample, self._only(kept), on_step)
+        steps = _restored(run.history, redundancy, rows)
+        dropped = redundancy.dropped.tolist()
+        return Fit(steps[-1].parameters, _history(steps), run.converged, dropped)
+
+    def _run(
+        self,
+        rows: Rows,
+        sample: Survey,
+        given: Given,
+        on_step: Callable[[em.Step[Mixture]], None] | None,
+    ) -> em.Run[Mixture]:
+        tol = self.tol
+        if tol is None:  # Far below the sampling noise, without wasting large passes.
+            tol = min(max(1e-12 * rows.total_weight, 1e-10), 1e-6)
+        prior = self._prior(rows, sample) if self.conjugate else None
+        grid = sample.grid if self.ridge is None and prior is None else None
+        objective = Objective(rows, sample.floor, self.fixed, self.ridge, prior, grid)
+        search = Search(objective, tol, self.max_iter, self.accelerate, on_step)
+        seeder = Seeder(
+            sample, self.form, self.k, given, self.ridge, self.rng, rows.n_jobs
+        )
+        if given.means is not None or self.k == 1 or self.n_starts == 1:
+            return search.climb(next(seeder.starts(self.method)))
+        return search.best(seeder, self.method, self.n_starts)
+
+    def _only(self, columns: Array) -> Given:
+        weights, means, covariances = vars(self.given).values()
+        return Given(
+            weights,
+            None if means is None else np.ascontiguousarray(means[:, columns]),
+            None if covariances is None else self.form.marginal(covariances, columns),
+        )
+
+    def _prior(self, rows: Rows, sample: Survey) -> ConjugatePrior:
+        """Centred on the data's mean and covariance: one component's estimate."""
+        form = FORMS[self.form.untied]
+        single = replace(self, form=form, k=1, fixed=(), conjugate=False, method="auto")
+        single = replace(single, tol=1e-12, max_iter=1000)
+        whole = single._run(rows, sample, Given(), None).parameters
+        n = rows.total_weight
+        covariance = whole.covariances[0] * (n / (n - 1) if n >= 2 else 1)
+        if whole.collapsed and form.axes == 2:  # Too few rows to span the columns.
+            covariance = np.diag(covariance.diagonal())
+        return ConjugatePrior(self.form, self.k, whole.means[0], covariance)
+
+
+def _restored(
+    steps: list[em.Step[Mixture]], redundancy: Redundancy, rows: Rows
+) -> list[em.Step[Mixture]]:
+    """The redundant columns add the same amount to every log-likelihood."""
+    last = steps[-1]
+    gain = redundancy.restore(last.parameters).log_likelihood(rows) - last.log_likelihood
+    return [
+        replace(
+            step,
+            parameters=step.parameters and redundancy.restore(step.parameters),
+            log_likelihood=step.log_likelihood + gain,
+        )
+        for step in steps
+    ]
+
+
+def _history(steps: list[em.Step[Mixture]]) -> list[Iteration]:
+    def entry(step: em.Step[Mixture]) -> Iteration:
+        m, values = step.parameters, (step.log_likelihood, step.log_posterior)
+        if m is None:
+            return Iteration(None, None, None, *values)
+        return Iteration(m.weights, m.means, m.form.public(m.covariances), *values)
+
+    return list(map(entry, steps))

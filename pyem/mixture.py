@@ -1,0 +1,334 @@
+"""GaussianMixture: scikit-learn's interface, on the kernel."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from . import arrays, em
+from ._kernel import Array
+from .chunks import Rows
+from .covariance import form_named
+from .errors import Concerns, ConvergenceWarning, FitWarning, warn
+from .estimator import as_rows
+from .fitting import Fit, Iteration, Plan, check_size
+from .gaussians import Mixture
+from .parameters import Parameters, checked_weights
+from .seeding import METHODS, Given
+
+MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB
+
+
+class GaussianMixture(Parameters):
+    """A mixture of Gaussians, fitted by EM. NaN and masked cells are missing values.
+
+    Parameters
+    ----------
+    n_components : int
+    covariance_type : "full", "tied", "diag", "tied-diag", "spherical", "tied-spherical"
+    tol : float or None
+        Stop when less than this much log-likelihood a point is left to gain. None
+        chooses from 1e-10 to 1e-6 by the size of the data. 0 never stops early.
+    reg_covar : float, or one for each column
+        Added to every variance. Not needed for safety: variances have a floor.
+    max_iter : int
+    n_init : int or None
+        The number of starts. None takes from 3 to 24, by what they cost.
+    init_params : "auto", "kmeans", "k-means++", "random", "random_from_data", "nearest"
+    weights_init, means_init, precisions_init, covariances_init : arrays or None
+        Parts of the start. With means given, the rest is derived from them.
+    fixed : any of "weights", "means", "covariances"
+        Held at their starting values.
+    prior : None or "conjugate"
+        Maximise the posterior under a weak normal-inverse-Wishart prior.
+    accelerate : bool
+        Extrapolate between steps, where that raises the likelihood.
+    random_state : int, Generator, RandomState or None
+    warm_start : bool
+        Start from the last fit.
+    verbose, verbose_interval : int
+        Show a progress bar, with the log-likelihood of every so many iterations.
+    n_jobs : int or None
+        Threads. None respects CPU affinity and OMP_NUM_THREADS. It changes no result.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : arrays
+    log_likelihood_ : float
+        The total over the training data, under the fitted parameters.
+    history_ : list of Iteration
+        The start, then each iteration.
+    collapsed_, redundant_columns_ : lists of int
+        Components that are empty or on the floor, and columns that add nothing.
+    converged_, n_iter_, lower_bound_, lower_bounds_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    log_likelihood_: float
+    history_: list[Iteration]
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float | None = None,
+        reg_covar: Any = 0.0,
+        max_iter: int = 1000,
+        n_init: int | None = None,
+        init_params: str = "auto",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        covariances_init: Any = None,
+        fixed: Iterable[str] | None = (),
+        prior: str | None = None,
+        accelerate: bool = True,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.covariances_init = covariances_init
+        self.fixed = fixed
+        self.prior = prior
+        self.accelerate = accelerate
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def from_parameters(
+        cls,
+        weights: Any,
+        means: Any,
+        covariances: Any,
+        covariance_type: str = "full",
+        **params: Any,
+    ) -> Self:
+        """A ready model. The arrays have the shapes of the fitted attributes."""
+        model = cls(covariance_type=covariance_type, **params)
+        model.weights_, model.means_, model.covariances_ = weights, means, covariances
+        model.n_components = model._mixture.k
+        return model
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Fit to an array, data frame, memory map or Dask array. `y` is ignored."""
+        concerns = self._fit(as_rows(X, sample_weight, self.n_jobs))
+        self._remember_columns(self.n_features_in_, arrays.column_names(X))
+        for concern in concerns:
+            warn(*concern)
+        return self
+
+    def fit_predict(self, X: Any, y: None = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest component."""
+        return self._mixture.each("labels", self._rows_like_fit(X, self.n_jobs))
+
+    def predict_proba(self, X: Any) -> Array:
+        """P(component | row)"""
+        return self._mixture.each("posteriors", self._rows_like_fit(X, self.n_jobs))
+
+    def score_samples(self, X: Any) -> Array:
+        """Each row's log-density."""
+        return self._mixture.each("log_density", self._rows_like_fit(X, self.n_jobs))
+
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The mean log-density of the rows."""
+        total, n = self._log_likelihood(X, sample_weight)
+        return total / n
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        return self._criteria(*self._log_likelihood(X, sample_weight))[0]
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return self._criteria(*self._log_likelihood(X, sample_weight))[1]
+
+    def impute(self, X: Any) -> Array:
+        """A copy of X with each missing cell at its mean, given the rest of its row."""
+        filled = self._mixture.impute(self._rows_like_fit(X, self.n_jobs))
+        return filled[:, 0] if np.ndim(X) == 1 else filled
+
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None
+    ) -> tuple[Array, Array]:
+        """Independent rows, and the component of each.
+
+        Calls continue one stream, which the model's `random_state` seeds at `fit`.
+        Pass `random_state` here to repeat a draw.
+        """
+        mixture, n = self._mixture, arrays.whole_number(n_samples, "n_samples", 1)
+        if n * mixture.d > MOST_SAMPLED:
+            raise ValueError(
+                f"{n:,} rows is over the limit of {MOST_SAMPLED:,} numbers for one "
+                "call: sample in batches"
+            )
+        if random_state is not None:
+            return mixture.sample(n, arrays.generator(random_state))
+        if "_stream" not in vars(self):
+            self._stream = arrays.generator(self.random_state)
+        return mixture.sample(n, self._stream)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.input_tags.allow_nan = "density_estimator", True
+        return tags
+
+    def _fit(self, rows: Rows) -> Concerns:
+        """Fit, and return the warnings. Nothing changes until nothing can fail."""
+        plan = self._plan(rows.d)
+        with self._progress() as on_step:
+            fit = plan.fit(rows, on_step)
+        self._adopt(fit.mixture)
+        vars(self).pop("_stream", None)
+        self.history_, self.converged_ = fit.history, fit.converged
+        self.log_likelihood_ = fit.history[-1].log_likelihood
+        self.n_iter_ = len(fit.history) - 1
+        self.collapsed_ = list(fit.mixture.collapsed)
+        self.redundant_columns_ = fit.redundant
+        # scikit-learn reports the likelihood that each iteration started from.
+        n = rows.total_weight
+        self.lower_bounds_ = [step.log_likelihood / n for step in fit.history[:-1]]
+        self.lower_bound_ = (self.lower_bounds_ or [self.log_likelihood_ / n])[-1]
+        return list(_concerns(fit, plan, rows))
+
+    def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        mixture, rows = self._mixture, self._rows_like_fit(X, self.n_jobs, sample_weight)
+        return mixture.log_likelihood(rows), rows.total_weight
+
+    def _criteria(self, log_likelihood: float, n: float) -> tuple[float, float]:
+        count, misfit = self._n_parameters(), -2 * log_likelihood
+        return misfit + count * math.log(n), misfit + 2 * count
+
+    def _n_parameters(self) -> int:
+        m = self._mixture
+        d = m.d - len(getattr(self, "redundant_columns_", ()))
+        free = {
+            "weights": m.k - 1,
+            "means": m.k * d,
+            "covariances": len(m.covariances) * m.form.n_parameters(d),
+        }
+        return sum(free[name] for name in free.keys() - self._fixed())
+
+    def _fixed(self) -> set[str]:
+        names = self.fixed or ()
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            names = [names]
+        return {arrays.one_of(name, "fixed", vars(Given())) for name in names}
+
+    def _plan(self, d: int) -> Plan:
+        k = arrays.whole_number(self.n_components, "n_components", 1)
+        form = form_named(self.covariance_type)
+        check_size(form, k, d)
+        given, fixed, n_init = self._given(k, d), self._fixed(), self.n_init
+        for name in fixed:
+            if getattr(given, name) is None:
+                raise ValueError(f"fixed={name!r} needs {name}_init to hold them at")
+        return Plan(
+            form=form,
+            k=k,
+            given=given,
+            fixed=fixed,
+            ridge=self._ridge(d),
+            conjugate=bool(arrays.one_of(self.prior, "prior", (None, "conjugate"))),
+            method=arrays.one_of(self.init_params, "init_params", METHODS),
+            n_starts=None if n_init is None else arrays.whole_number(n_init, "n_init", 1),
+            tol=None if self.tol is None else arrays.not_negative(self.tol, "tol"),
+            max_iter=arrays.whole_number(self.max_iter, "max_iter", 0),
+            accelerate=arrays.one_of(self.accelerate, "accelerate", (True, False)),
+            rng=arrays.generator(self.random_state),
+        )
+
+    def _ridge(self, d: int) -> Array | None:
+        if np.ndim(self.reg_covar) == 0:
+            amount = arrays.not_negative(self.reg_covar, "reg_covar")
+            return np.full(d, amount) if amount else None
+        ridge = arrays.as_parameter(self.reg_covar, "reg_covar", (d,))
+        arrays.not_negative(ridge.min(), "reg_covar")
+        return ridge if ridge.any() else None
+
+    def _given(self, k: int, d: int) -> Given:
+        form = form_named(self.covariance_type)
+        warm = arrays.one_of(self.warm_start, "warm_start", (True, False))
+        if warm and self.__sklearn_is_fitted__():
+            last = self._mixture
+            if (last.form, last.k, last.d) != (form, k, d):
+                raise ValueError(
+                    "warm_start needs the last fit's n_components, covariance_type and "
+                    "number of columns"
+                )
+            return Given(last.weights.copy(), last.means.copy(), last.covariances.copy())
+        weights = means = covariances = None
+        if self.weights_init is not None:
+            weights = checked_weights(self.weights_init, "weights_init", k)
+        if self.means_init is not None:
+            means = arrays.as_parameter(self.means_init, "means_init", (k, d))
+        if self.covariances_init is not None:
+            covariances = form.checked(self.covariances_init, "covariances_init", k, d)
+        if self.precisions_init is not None:
+            if covariances is not None:
+                raise ValueError("give precisions_init or covariances_init, not both")
+            precisions = form.checked(self.precisions_init, "precisions_init", k, d)
+            covariances = form.inverse(precisions)
+        return Given(weights, means, covariances)
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callable[[em.Step[Mixture]], None] | None]:
+        interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
+        verbose = self.verbose
+        if verbose is False or not (verbose is True or arrays.whole_number(verbose, "verbose", 0)):
+            yield None
+            return
+        from tqdm import tqdm
+
+        with tqdm(desc="EM", unit=" steps") as bar:
+
+            def on_step(step: em.Step[Mixture]) -> None:
+                if bar.n % interval == 0:
+                    text = f"log-likelihood {step.log_likelihood:.8g}"
+                    bar.set_postfix_str(text, refresh=False)
+                bar.update()
+
+            yield on_step
+
+
+def _concerns(fit: Fit, plan: Plan, rows: Rows) -> Iterator[tuple[str, type[Warning]]]:
+    if fit.redundant:
+        names = ", ".join(f"column {rows.names[a]!r}" for a in fit.redundant)
+        yield (
+            f"{names}: constant, or a linear function of other columns, and so of no "
+            "effect on the clusters",
+            FitWarning,
+        )
+    if fit.mixture.collapsed:
+        numbers = ", ".join(f"component {j}" for j in fit.mixture.collapsed)
+        yield (
+            f"{numbers}: collapsed (empty, or with no width in some direction). Try "
+            "fewer components, a simpler covariance type, or the conjugate prior",
+            FitWarning,
+        )
+    if not fit.converged and plan.max_iter > 0 and plan.tol != 0:
+        yield (
+            f"EM did not converge in {len(fit.history) - 1} iterations. Raise max_iter "
+            "or tol, or try fewer components",
+            ConvergenceWarning,
+        )
