@@ -14,6 +14,7 @@ from .estimator import Classifier, as_rows, classes_of
 from .gaussians import Mixture
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
+from .selection import choose
 
 RIDGE = 0.01  # of the variance within classes
 
@@ -26,7 +27,8 @@ class MixtureClassifier(Classifier):
 
     Parameters
     ----------
-    n_components : int, or a dict or sequence with one for each class
+    n_components : int, a dict or list with one for each class, or a range
+        From a range, each class takes the number with the best BIC.
     rule : "bayes" or "perceptron"
         The likeliest class, or a perceptron's verdict on the densities p(x|j). These
         are divided by their sum, so that the data's units do not matter.
@@ -108,21 +110,24 @@ class MixtureClassifier(Classifier):
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log-density, over all classes."""
-        self._require_fitted()
-        joined = _joined(self.mixtures_, self.class_priors_)
-        return joined.each("log_density", self._new_rows(X))
+        return self._joined().each("log_density", self._new_rows(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def _joined(self) -> Mixture:
+        self._require_fitted()
+        return _joined(self.mixtures_, self.class_priors_)
+
     def _new_rows(self, X: Any) -> Rows:
-        return self._rows_like_fit(np.asarray(X) if arrays.is_dask(X) else X, self.n_jobs)
+        return self._rows_like_fit(
+            np.asarray(X) if arrays.is_dask(X) else X, self.n_jobs
+        )
 
     def _class_probabilities(self, X: Any) -> Array:
-        self._require_fitted()
-        joined = _joined(self.mixtures_, self.class_priors_)
+        joined = self._joined()
         firsts = np.cumsum([0] + [len(m.weights_) for m in self.mixtures_[:-1]])
 
         def add_up(chunk: Chunk, out: Array) -> None:
@@ -136,18 +141,20 @@ class MixtureClassifier(Classifier):
         self, rows: Rows, members: dict[Any, Array], ridge: Any
     ) -> tuple[list[GaussianMixture], Concerns]:
         mixtures, concerns = [], []
+        options = {"reg_covar": ridge, "prior": self.prior, "n_jobs": self.n_jobs}
+        options["random_state"] = self.random_state
         for (label, member), k in zip(members.items(), self._sizes(list(members))):
-            mixture = GaussianMixture(
-                k,
-                covariance_type=self.covariance_type,
-                reg_covar=ridge,
-                prior=self.prior,
-                random_state=self.random_state,
-                n_jobs=self.n_jobs,
-            )
             weights = None if rows.weights is None else rows.weights[member]
+            own = Rows(rows.X[member], weights, rows.names, self.n_jobs)
             try:
-                found = mixture._fit(Rows(rows.X[member], weights, rows.names, self.n_jobs))
+                if isinstance(k, range):
+                    chosen, found = choose(own, k, self.covariance_type, "bic", options)
+                    mixture = chosen.best
+                else:
+                    mixture = GaussianMixture(
+                        k, covariance_type=self.covariance_type, **options
+                    )
+                    found = mixture._fit(own)
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
             concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]
@@ -158,7 +165,7 @@ class MixtureClassifier(Classifier):
         sizes = self.n_components
         if isinstance(sizes, Mapping):
             sizes = [sizes[label] for label in classes if label in sizes]
-        elif np.ndim(sizes) == 0:
+        elif isinstance(sizes, range) or np.ndim(sizes) == 0:
             sizes = [sizes] * len(classes)
         if len(sizes) != len(classes):
             raise ValueError(f"n_components needs a number for each class of {classes}")
@@ -171,7 +178,9 @@ def _joined(models: list[GaussianMixture], priors: Array | None) -> Mixture:
     form = FORMS[parts[0].form.untied]
     weights = np.concatenate([part.weights for part in parts])
     sizes = [part.k for part in parts]
-    weights = np.ones(len(weights)) if priors is None else weights * priors.repeat(sizes)
+    weights = (
+        np.ones(len(weights)) if priors is None else weights * priors.repeat(sizes)
+    )
     covariances, scales = (
         np.concatenate(
             [np.broadcast_to(getattr(p, name), form.shape(p.k, p.d)) for p in parts]

@@ -14,6 +14,8 @@ from .errors import DataConversionWarning, NotFittedError, compatible, warn
 
 
 def as_rows(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Rows:
+    if isinstance(X, Rows):
+        return X
     if n_jobs is not None and whole_number(n_jobs, "n_jobs", -1024) == 0:
         raise ValueError("n_jobs must not be 0")
     if is_dask(X):
@@ -132,7 +134,9 @@ class Classifier(Estimator):
 
 def _flat_labels(y: Any, n: int) -> Array:
     if y is None:
-        raise ValueError("a classifier requires y to be passed, but the target y is None")
+        raise ValueError(
+            "a classifier requires y to be passed, but the target y is None"
+        )
     labels = np.asarray(y)
     if labels.shape == (n, 1):
         message = "A column-vector y was passed when a 1d array was expected"
@@ -153,7 +157,9 @@ def classes_of(y: Any, n: int) -> tuple[Array, Array]:
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("y contains NaN or inf")
     if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
-        raise ValueError("Unknown label type: y is continuous, and not a set of classes")
+        raise ValueError(
+            "Unknown label type: y is continuous, and not a set of classes"
+        )
     if len(classes) < 2:
         raise ValueError("y has only one class, and a classifier needs two or more")
     return classes, labels

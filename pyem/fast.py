@@ -72,7 +72,7 @@ def log_p(x: Any, gaussians: Mixture) -> float:
 def e_step(points: Any, gaussians: Mixture) -> Array:
     """P(j|x), a row for each point."""
     rows = _rows(points)
-    return _pack(gaussians, rows.d).each("posteriors", rows)
+    return as_mixture(gaussians, rows.d).each("posteriors", rows)
 
 
 def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
@@ -83,7 +83,7 @@ def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
         raise ValueError(f"{rows.n} points, but {len(given)} rows of posteriors")
     if given.min() < 0 or given.max() > 1 + 1e-9:
         raise ValueError("posteriors must lie between 0 and 1")
-    anywhere = _pack([Gaussian(rows.X[0], 1.0, 1.0)] * given.shape[1], rows.d)
+    anywhere = as_mixture([Gaussian(rows.X[0], 1.0, 1.0)] * given.shape[1], rows.d)
     sums = anywhere.sums(rows, given=given)
     fitted = _unpack(_maximise(objective, sums))
     return [g._replace(prior=N / rows.n) for g, N in zip(fitted, sums.counts.tolist())]
@@ -92,13 +92,13 @@ def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
 def log_likelihood(points: Any, gaussians: Mixture) -> float:
     """SUM_n ln p(x_n)"""
     rows = _rows(points)
-    return _pack(gaussians, rows.d).log_likelihood(rows)
+    return as_mixture(gaussians, rows.d).log_likelihood(rows)
 
 
 def fit(points: Any, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:
     """The start, then each iteration's Gaussians. No posteriors are stored."""
     objective = _objective(points)
-    mixture = _pack(gaussians, objective.rows.d)
+    mixture = as_mixture(gaussians, objective.rows.d)
     history = [list(gaussians)]
     for _ in range(whole_number(iterations, "iterations", 0)):
         mixture = _maximise(objective, mixture.sums(objective.rows))
@@ -109,7 +109,7 @@ def fit(points: Any, gaussians: Mixture, iterations: int) -> list[list[Gaussian]
 def features(points: Any, gaussians: Mixture) -> Array:
     """p(x|j), a row for each point."""
     rows = _rows(points)
-    return _pack(gaussians, rows.d).densities(rows)
+    return as_mixture(gaussians, rows.d).densities(rows)
 
 
 def classify(x: Any, weights: Any, threshold: float) -> int:
@@ -156,7 +156,7 @@ def _maximise(objective: Objective, sums: gaussians.Sums) -> gaussians.Mixture:
     return mixture
 
 
-def _pack(components: Mixture, d: int) -> gaussians.Mixture:
+def as_mixture(components: Mixture, d: int) -> gaussians.Mixture:
     try:
         means, sigmas, priors = zip(*components, strict=True)
     except (TypeError, ValueError):

@@ -212,7 +212,10 @@ class GaussianMixture(Parameters):
         return list(_concerns(fit, plan, rows))
 
     def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        mixture, rows = self._mixture, self._rows_like_fit(X, self.n_jobs, sample_weight)
+        mixture, rows = (
+            self._mixture,
+            self._rows_like_fit(X, self.n_jobs, sample_weight),
+        )
         return mixture.log_likelihood(rows), rows.total_weight
 
     def _criteria(self, log_likelihood: float, n: float) -> tuple[float, float]:
@@ -251,7 +254,9 @@ class GaussianMixture(Parameters):
             ridge=self._ridge(d),
             conjugate=bool(arrays.one_of(self.prior, "prior", (None, "conjugate"))),
             method=arrays.one_of(self.init_params, "init_params", METHODS),
-            n_starts=None if n_init is None else arrays.whole_number(n_init, "n_init", 1),
+            n_starts=None
+            if n_init is None
+            else arrays.whole_number(n_init, "n_init", 1),
             tol=None if self.tol is None else arrays.not_negative(self.tol, "tol"),
             max_iter=arrays.whole_number(self.max_iter, "max_iter", 0),
             accelerate=arrays.one_of(self.accelerate, "accelerate", (True, False)),
@@ -276,7 +281,9 @@ class GaussianMixture(Parameters):
                     "warm_start needs the last fit's n_components, covariance_type and "
                     "number of columns"
                 )
-            return Given(last.weights.copy(), last.means.copy(), last.covariances.copy())
+            return Given(
+                last.weights.copy(), last.means.copy(), last.covariances.copy()
+            )
         weights = means = covariances = None
         if self.weights_init is not None:
             weights = checked_weights(self.weights_init, "weights_init", k)
@@ -295,12 +302,14 @@ class GaussianMixture(Parameters):
     def _progress(self) -> Iterator[Callable[[em.Step[Mixture]], None] | None]:
         interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
         verbose = self.verbose
-        if verbose is False or not (verbose is True or arrays.whole_number(verbose, "verbose", 0)):
+        if verbose is False or not (
+            verbose is True or arrays.whole_number(verbose, "verbose", 0)
+        ):
             yield None
             return
         from tqdm import tqdm
 
-        with tqdm(desc="EM", unit=" steps") as bar:
+        with tqdm(desc="EM", unit=" steps", leave=False) as bar:
 
             def on_step(step: em.Step[Mixture]) -> None:
                 if bar.n % interval == 0:

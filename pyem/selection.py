@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from . import arrays
+from .chunks import Rows
 from .covariance import FORMS, form_named
 from .errors import Concerns, warn
 from .estimator import as_rows
@@ -54,20 +55,46 @@ def select(
     """
     arrays.one_of(criterion, "criterion", ("bic", "aic"))
     rows = as_rows(X, sample_weight, params.get("n_jobs"))
-    seed = params.pop("random_state", None)
+    selection, concerns = choose(
+        rows, n_components, covariance_types, criterion, params
+    )
+    if selection.table[0].collapsed:
+        raise ValueError(
+            "every candidate collapsed. Try fewer components, a simpler covariance "
+            "type, or the conjugate prior"
+        )
+    selection.best._remember_columns(rows.d, arrays.column_names(X))
+    for concern in concerns:
+        warn(*concern)
+    return selection
+
+
+def choose(
+    rows: Rows, sizes: Any, types: Any, criterion: str, params: dict[str, Any]
+) -> tuple[Selection, Concerns]:
+    """The table, and the best fit's warnings. If all collapsed, the first stands in."""
+    seed = params.get("random_state")
     if not isinstance(seed, int):  # Each fit needs the same seed, to be repeatable.
         seed = int(arrays.generator(seed).integers(2**31))
 
-    def fit(k: int, name: str, **defaults: Any) -> tuple[Candidate, GaussianMixture, Concerns]:
+    def fit(
+        k: int, name: str, **defaults: Any
+    ) -> tuple[Candidate, GaussianMixture, Concerns]:
         options = defaults | params | {"covariance_type": name, "random_state": seed}
         model = GaussianMixture(k, **options)
         try:
             concerns = model._fit(rows)
         except TooFewPoints:
+            if not table:  # Even the smallest model is too large.
+                raise
             return Candidate(k, name, math.nan, math.nan, math.nan, True), model, []
         total = model.log_likelihood_
         bic, aic = model._criteria(total, rows.total_weight)
-        return Candidate(k, name, total, bic, aic, bool(model.collapsed_)), model, concerns
+        return (
+            Candidate(k, name, total, bic, aic, bool(model.collapsed_)),
+            model,
+            concerns,
+        )
 
     def rank(row: Candidate) -> tuple[bool, float]:
         return row.collapsed, 0 if row.collapsed else getattr(row, criterion)
@@ -76,30 +103,28 @@ def select(
     # the winner closely.
     tol = min(max(0.01 / rows.total_weight, 1e-5), 1e-4)
     table: list[Candidate] = []
-    for k, name in _grid(n_components, covariance_types, rows.d):
+    for k, name in _grid(sizes, types, rows.d):
         entry = fit(k, name, tol=tol)
         table = sorted([*table, entry[0]], key=rank)
         if table[0] is entry[0]:
             leader = entry
-    if table[0].collapsed:
-        raise ValueError(
-            "every candidate collapsed, or has more components than there are distinct "
-            "points. Try fewer components, or the conjugate prior"
-        )
     close = fit(*table[0][:2])
     table[0], best, concerns = min(close, leader, key=lambda entry: rank(entry[0]))
-    best._remember_columns(rows.d, arrays.column_names(X))
-    for concern in concerns:
-        warn(*concern)
-    return Selection(best, table, criterion)
+    return Selection(best, table, criterion), concerns
 
 
 def _grid(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:
     if names is None:  # With one column, the three shapes are the same.
         names = FORMS if d > 1 else ("full", "tied")
-    forms = [form_named(name) for name in ([names] if isinstance(names, str) else names)]
-    sizes = islice(sizes, MOST_COMPONENTS + 1) if isinstance(sizes, Iterable) else [sizes]
-    grid = [(arrays.whole_number(k, "n_components", 1), f) for k in sizes for f in forms]
+    forms = [
+        form_named(name) for name in ([names] if isinstance(names, str) else names)
+    ]
+    sizes = (
+        islice(sizes, MOST_COMPONENTS + 1) if isinstance(sizes, Iterable) else [sizes]
+    )
+    grid = [
+        (arrays.whole_number(k, "n_components", 1), f) for k in sizes for f in forms
+    ]
     if not grid:
         raise ValueError("select needs a number of components and a covariance type")
     for k, form in grid:
@@ -107,6 +132,6 @@ def _grid(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:
     # One component has nothing to be tied to.
     return [
         (k, form.name)
-        for k, form in dict.fromkeys(grid)
+        for k, form in sorted(dict.fromkeys(grid), key=lambda pair: pair[0])
         if not (k == 1 and form.tied and FORMS[form.untied] in forms)
     ]
