@@ -31,7 +31,9 @@ class DaskRows(Rows):
     def _blocks(self) -> list[tuple[int, tuple[Any, Any, int]]]:
         """The size, and the (X, weights, start), of each block that has rows."""
         sizes = self.X.chunks[0]
-        weights = [None] * len(sizes) if self.weights is None else self.weights.to_delayed()
+        weights = (
+            [None] * len(sizes) if self.weights is None else self.weights.to_delayed()
+        )
         starts = np.cumsum((0, *sizes)).tolist()
         blocks = zip(self.X.to_delayed().ravel(), weights, starts)
         return [(size, block) for size, block in zip(sizes, blocks) if size]

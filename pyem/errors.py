@@ -5,7 +5,9 @@ import warnings
 from functools import cache
 from typing import Any
 
-Concerns = list[tuple[str, type[Warning]]]  # Warnings held back until a fit is complete.
+Concerns = list[
+    tuple[str, type[Warning]]
+]  # Warnings held back until a fit is complete.
 
 
 class FitWarning(UserWarning):

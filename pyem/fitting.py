@@ -133,7 +133,9 @@ def _restored(
 ) -> list[em.Step[Mixture]]:
     """The redundant columns add the same amount to every log-likelihood."""
     last = steps[-1]
-    gain = redundancy.restore(last.parameters).log_likelihood(rows) - last.log_likelihood
+    gain = (
+        redundancy.restore(last.parameters).log_likelihood(rows) - last.log_likelihood
+    )
     return [
         replace(
             step,

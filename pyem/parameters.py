@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ._kernel import Array
 from .arrays import as_matrix, as_numbers, as_parameter
 from .covariance import form_named
@@ -89,7 +87,11 @@ class Parameters(Estimator):
         d = means.shape[1]
         others = [name for name in assigned if name not in ("weights", "means")]
         name = others[-1] if others else "covariances"
-        values = assigned[name] if others else self._built.form.public(self._built.covariances)
+        values = (
+            assigned[name]
+            if others
+            else self._built.form.public(self._built.covariances)
+        )
         if name == "precisions_cholesky":
             factors = as_parameter(values, name, form.shape(k, d))
             values = form.from_precisions_cholesky(factors)

@@ -122,7 +122,9 @@ def _separate_whitened(
         rotation = vectors / np.sqrt(np.maximum(values, 1e-14))
         white = white @ rotation
     trained = _kernel.train_perceptron(white, signs, epochs, order)
-    weights = transform * (rotation @ trained.best[:-1] if d <= n else trained.best[:-1])
+    weights = transform * (
+        rotation @ trained.best[:-1] if d <= n else trained.best[:-1]
+    )
     unit = np.append(weights, trained.best[-1] + weights @ centre)
     if ((_kernel.net_inputs(inputs, unit) > 0) != (signs > 0)).any():
         return None

@@ -109,7 +109,9 @@ ROUNDS = ((6, 24), (2, 10**9))
 def _advance(run: Run, iterations: int) -> Run:
     try:
         return run.until(iterations)
-    except em.LikelihoodFell:  # Nearly singular: float64 can take this start no further.
+    except (
+        em.LikelihoodFell
+    ):  # Nearly singular: float64 can take this start no further.
         return run
 
 

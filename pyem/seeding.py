@@ -86,10 +86,14 @@ class Seeder:
         """The sample standardised, as it is, and whitened."""
         X, weights = self.survey.filled, self.survey.weights
         shares = weights / weights.sum()
-        standard = self.survey.centred / np.sqrt(self.survey.variances + self.survey.floor)
+        standard = self.survey.centred / np.sqrt(
+            self.survey.variances + self.survey.floor
+        )
         values, vectors = np.linalg.eigh(standard.T * shares @ standard)
         white = standard @ (vectors / np.sqrt(np.maximum(values, 1e-14)))
-        return [Rows(view, weights, n_jobs=self.n_jobs) for view in (standard, X, white)]
+        return [
+            Rows(view, weights, n_jobs=self.n_jobs) for view in (standard, X, white)
+        ]
 
     def _fitted(
         self, shares: Array, means: Array | None = None, fixed: tuple[str, ...] = ()
@@ -109,7 +113,9 @@ class Seeder:
         # Lend the whole sample's variances to the components that have too few points.
         variances = self.survey.variances / k ** (2 / rows.d) + 2 * self.survey.floor
         covariances = start.covariances.copy()
-        covariances[0 if form.tied else start.collapsed] = form.from_variances(variances)
+        covariances[0 if form.tied else start.collapsed] = form.from_variances(
+            variances
+        )
         weights = np.where(start.weights > 1e-50, start.weights, 1 / rows.n)
         return Mixture(form, weights / weights.sum(), start.means, covariances)
 
@@ -162,7 +168,9 @@ def _lloyd(rows: Rows, centres: Array, steps: int) -> tuple[Mixture, Array]:
     mixture, counts = Mixture.around(centres), np.ones(len(centres))
     for _ in range(steps):
         sums = mixture.sums(rows, hard=True)
-        mixture = Mixture.around(sums.centres + sums.first / (sums.counts + 1e-300)[:, None])
+        mixture = Mixture.around(
+            sums.centres + sums.first / (sums.counts + 1e-300)[:, None]
+        )
         if (counts == sums.counts).all():
             break
         counts = sums.counts
