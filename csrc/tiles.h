@@ -2,9 +2,7 @@
    coordinate, so that a vector's lanes are points and every formula reads as for one point.
    `span` is the number of vectors in use in each row, a multiple of 8. */
 
-#ifndef BLOCK
 #define BLOCK 128
-#endif
 
 /* The padding keeps the rows of a block from competing for the same cache sets. */
 typedef union {

@@ -88,7 +88,7 @@ class Rows:
         # Half a millisecond a chunk hides Python's share. Large models take more rows,
         # to be worth adding their sums, but stop at 0.1 s so that Ctrl-C is heard.
         cost += 0.5 * self.d
-        rows = min(max(5e5 / cost, 2048), max(1e8 / cost, 256))
+        rows = min(max(5e5 / cost, 1024), max(1e8 / cost, 256))
         count = round(self.n / rows)
         if count <= 1:
             return function(self.chunk(0, self.n))

@@ -108,7 +108,7 @@ class Run(Generic[P]):
         self._source, self._keep, self._stride = source, keep, 1
         self.tol, self.rounding = tol, rounding
         self.history: list[Step[P]] = []
-        self.converged = self._ended = False
+        self.converged = self._fell = False
         self._values: list[float] = []
         self._record(next(source))
 
@@ -124,13 +124,18 @@ class Run(Generic[P]):
     def iterations(self) -> int:
         return len(self.history) - 1
 
+    def tighten(self, tol: float) -> None:
+        """Take a smaller tolerance, so that `until` can go on."""
+        self.tol = tol
+        self.converged = self.converged and _settled(self._values, tol)
+
     def until(self, max_iter: int) -> "Run[P]":
         """Go on until convergence, or until `max_iter` iterations in all."""
-        while not self._ended and len(self.history) <= max_iter:
+        while not (self.converged or self._fell) and len(self.history) <= max_iter:
             step = next(self._source)
             last, value = self._values[-1], step.log_posterior
             if last - value > max(self.rounding, 1e-9 * abs(last)):
-                self._ended = True
+                self._fell = True
                 name = "log-posterior" if step.log_prior else "log-likelihood"
                 raise LikelihoodFell(
                     f"the {name} fell from {last:.12g} to {value:.12g} in iteration "
@@ -139,7 +144,6 @@ class Run(Generic[P]):
                 )
             self._record(step)
             self.converged = self.tol > 0 and _settled(self._values, self.tol)
-            self._ended = self.converged
         return self
 
     def _record(self, step: Step[P]) -> None:

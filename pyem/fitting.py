@@ -10,11 +10,11 @@ from . import em
 from ._kernel import Array
 from .chunks import Rows
 from .covariance import FORMS, Form
-from .gaussians import Mixture
+from .gaussians import Mixture, row_cost
 from .objective import Objective
 from .prior import ConjugatePrior
 from .redundancy import Redundancy, find_redundancy
-from .search import Search, sample_size
+from .search import Search, Watcher, sample_size
 from .seeding import Given, Seeder
 from .survey import Survey, survey
 
@@ -69,19 +69,19 @@ class Plan:
     rng: np.random.Generator
 
     def fit(
-        self, rows: Rows, on_step: Callable[[em.Step[Mixture]], None] | None = None
+        self, rows: Rows, watcher: Watcher | None = None
     ) -> Fit:
         sample = survey(rows, self.k, sample_size(self.form, self.k, rows.d), self.rng)
         redundancy = None
         if self.ridge is None and not {"means", "covariances"} & {*self.fixed}:
             redundancy = find_redundancy(rows, sample, self.form)
         if redundancy is None:
-            run = self._run(rows, sample, self.given, on_step)
+            run = self._run(rows, sample, self.given, watcher)
             return Fit(run.parameters, _history(run.history), run.converged, [])
 
         kept = redundancy.kept
         sample = replace(sample, X=sample.X[:, kept])
-        run = self._run(rows.only(kept), sample, self._only(kept), on_step)
+        run = self._run(rows.only(kept), sample, self._only(kept), watcher)
         steps = _restored(run.history, redundancy, rows)
         dropped = redundancy.dropped.tolist()
         return Fit(steps[-1].parameters, _history(steps), run.converged, dropped)
@@ -91,15 +91,16 @@ class Plan:
         rows: Rows,
         sample: Survey,
         given: Given,
-        on_step: Callable[[em.Step[Mixture]], None] | None,
+        watcher: Watcher | None,
     ) -> em.Run[Mixture]:
         tol = self.tol
         if tol is None:  # Far below the sampling noise, without wasting large passes.
-            tol = min(max(1e-12 * rows.total_weight, 1e-10), 1e-6)
+            work = rows.total_weight * row_cost(self.form, self.k, rows.d)
+            tol = min(max(3e-13 * work, 1e-10), 1e-5)
         prior = self._prior(rows, sample) if self.conjugate else None
         grid = sample.grid if self.ridge is None and prior is None else None
         objective = Objective(rows, sample.floor, self.fixed, self.ridge, prior, grid)
-        search = Search(objective, tol, self.max_iter, self.accelerate, on_step)
+        search = Search(objective, tol, self.max_iter, self.accelerate, watcher)
         seeder = Seeder(
             sample, self.form, self.k, given, self.ridge, self.rng, rows.n_jobs
         )

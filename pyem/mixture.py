@@ -16,6 +16,7 @@ from .estimator import as_rows
 from .fitting import Fit, Iteration, Plan, check_size
 from .gaussians import Mixture
 from .parameters import Parameters, checked_weights
+from .search import Watcher
 from .seeding import METHODS, Given
 
 MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB
@@ -196,8 +197,8 @@ class GaussianMixture(Parameters):
     def _fit(self, rows: Rows) -> Concerns:
         """Fit, and return the warnings. Nothing changes until nothing can fail."""
         plan = self._plan(rows.d)
-        with self._progress() as on_step:
-            fit = plan.fit(rows, on_step)
+        with self._progress() as watcher:
+            fit = plan.fit(rows, watcher)
         self._adopt(fit.mixture)
         vars(self).pop("_stream", None)
         self.history_, self.converged_ = fit.history, fit.converged
@@ -299,7 +300,7 @@ class GaussianMixture(Parameters):
         return Given(weights, means, covariances)
 
     @contextmanager
-    def _progress(self) -> Iterator[Callable[[em.Step[Mixture]], None] | None]:
+    def _progress(self) -> Iterator[Watcher | None]:
         interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
         verbose = self.verbose
         if verbose is False or not (
@@ -311,13 +312,13 @@ class GaussianMixture(Parameters):
 
         with tqdm(desc="EM", unit=" steps", leave=False) as bar:
 
-            def on_step(step: em.Step[Mixture]) -> None:
+            def watcher(step: em.Step[Mixture]) -> None:
                 if bar.n % interval == 0:
                     text = f"log-likelihood {step.log_likelihood:.8g}"
                     bar.set_postfix_str(text, refresh=False)
                 bar.update()
 
-            yield on_step
+            yield watcher
 
 
 def _concerns(fit: Fit, plan: Plan, rows: Rows) -> Iterator[tuple[str, type[Warning]]]:

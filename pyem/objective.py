@@ -111,8 +111,9 @@ class Objective:
         units = np.concatenate(
             (1 / root, per_mean, np.multiply(*per_covariance)), axis=None
         )
-        length, curve = first * units, bend * units
-        stride = min(float(length @ length / (curve @ curve + 1e-300)) ** 0.5, reach)
+        # Not by BLAS, whose threads would go on spinning through the next pass.
+        length, curve = np.square(np.array((first, bend)) * units).sum(axis=1).tolist()
+        stride = min((length / (curve + 1e-300)) ** 0.5, reach)
         while stride > 1.1:
             far = a + 2 * stride * first + stride**2 * bend
             weights, means = far[:k], far[k : k + k * d].reshape(k, d)

@@ -1,6 +1,6 @@
-"""Finding the best optimum: a tournament of cheap starts, on a sample if the data is large."""
+"""Finding the best optimum: a contest of cheap starts, on a sample of large data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -13,87 +13,96 @@ from .covariance import Form
 from .gaussians import Mixture, row_cost
 from .objective import Objective
 from .seeding import Seeder
+from .survey import Survey, another_sample
 
 Run = em.Run[Mixture]
+Watcher = Callable[[em.Step[Mixture]], None]
 
 HISTORY_BYTES = 32 * 2**20
-MOST_STARTS = 24
+HEAT, FINAL = 8, 40  # iterations for every start, and for the best two
+ROUGH = 1e-4  # their tolerance. Only the winner's optimum need be found closely.
 
 
 def sample_size(form: Form, k: int, d: int) -> int:
     """Rows enough to estimate every component, and more where they come cheap."""
     each = max(50, 8 * d if form.axes == 2 and not form.tied else 0)
-    return max(k * each, 8 * d, min(8192, int(2e5 / row_cost(form, k, d))), 2048)
+    return max(k * each, min(250 * k, 16384), 8 * d, 8192 if d < 16 else 4096)
 
 
 @dataclass(frozen=True)
 class Search:
-    objective: Objective  # over all the data
+    objective: Objective
     tol: float  # for each unit of weight
     max_iter: int
     accelerate: bool
-    on_step: Callable[[em.Step[Mixture]], None] | None = None
+    watcher: Watcher | None = None
 
     def climb(self, start: Mixture) -> Run:
-        return _advance(self._begin(start), self.max_iter)
+        return self._advance(self._begin(start), self.max_iter)
 
     def best(self, seeder: Seeder, method: str, n_starts: int | None) -> Run:
         """The likeliest fit found that has no collapsed component, if there is one."""
+        rows, survey = self.objective.rows, seeder.survey
         n_starts = n_starts or self._affordable_starts(seeder)
-        ranked = self._on_sample(seeder)._tournament(seeder.starts(method), n_starts)
-        if seeder.survey.whole:
-            return ranked[0]
-        X, weights = _strays(self.objective.rows, seeder, ranked[0].parameters)
+        starts = islice(seeder.starts(method), n_starts)
+        if survey.whole:
+            ranked = self._on(survey, ROUGH)._contest(starts, _rank)
+            return _first_sound(map(self._finish, ranked))
+
+        # On its own sample, the likeliest fit is often one that has learnt the noise.
+        # So judge on other rows, and ignore gains far below that noise.
+        held_out = another_sample(rows, len(survey.X) + 2048, seeder.rng)
+        size = seeder.k * (rows.d + seeder.form.n_parameters(rows.d))
+        tol = max(ROUGH, 0.01 * size / len(survey.X))
+
+        def judge(run: Run) -> tuple[int, float]:
+            return _rank(run)[0], -run.parameters.log_likelihood(held_out)
+
+        ranked = self._on(survey, tol)._contest(starts, judge)
+        X, weights = _strays(rows, survey, ranked[0].parameters)
         if len(X):  # The sample missed something, perhaps a small and distant cluster.
-            seeder = replace(seeder, survey=seeder.survey.extended(X, weights))
-            search = self._on_sample(seeder)
-            ranked = [search.climb(ranked[0].parameters)]
-            ranked += search._tournament(seeder.starts(method), n_starts)
-            ranked.sort(key=_rank)
-        runs = [self.climb(ranked[0].parameters)]
-        for other in ranked[1:3]:
-            if runs[-1].parameters.collapsed and not other.parameters.collapsed:
-                runs.append(self.climb(other.parameters))
-        return min(runs, key=_rank)
+            seeder = replace(seeder, survey=survey.extended(X, weights))
+            starts = islice(seeder.starts(method), n_starts)
+            ranked += self._on(seeder.survey, tol)._contest(starts, _rank)[:2]
+            del ranked[1:-2]
+            ranked.sort(key=lambda run: (_rank(run)[0], -run.parameters.log_likelihood(rows)))
+        sound = [run for run in ranked if not run.parameters.collapsed] or ranked[:1]
+        return _first_sound(self.climb(run.parameters) for run in sound[:3])
 
     def _affordable_starts(self, seeder: Seeder) -> int:
         """As many as take about 50 ms, or as long as 10 passes over all the data."""
         rows = self.objective.rows
         cost = row_cost(seeder.form, seeder.k, rows.d)
-        budget = max(5e7, 10 * rows.n * cost)
-        return int(np.clip(budget / (15 * cost * len(seeder.survey.X)), 3, MOST_STARTS))
+        starts = max(5e7, 10 * rows.n * cost) / (20 * cost * len(seeder.survey.X))
+        # On small data the time goes to Python, and grows with the number of seeds.
+        return int(np.clip(starts, 3, np.clip(72 // seeder.k, 12, 24)))
 
-    def _on_sample(self, seeder: Seeder) -> "Search":
-        survey, all_rows = seeder.survey, self.objective.rows
-        rows = Rows(survey.X, survey.weights, all_rows.names, all_rows.n_jobs)
-        search = replace(self, objective=replace(self.objective, rows=rows))
-        if survey.whole:
-            return search
-        # A sample's optimum is only near the data's, so need not be found closely.
-        return replace(search, tol=1e-4, max_iter=min(self.max_iter, 100))
+    def _on(self, survey: Survey, tol: float) -> "Search":
+        everything = self.objective.rows
+        rows = Rows(survey.X, survey.weights, everything.names, everything.n_jobs)
+        objective = replace(self.objective, rows=rows)
+        return replace(self, objective=objective, tol=self.tol and max(self.tol, tol))
 
-    def _tournament(self, starts: Iterator[Mixture], n_starts: int) -> list[Run]:
-        """A few steps from every start, more from the best, and the best two to the end."""
+    def _contest(
+        self, starts: Iterable[Mixture], judge: Callable[[Run], tuple[int, float]]
+    ) -> list[Run]:
+        """A few steps from every start, and more from the best two that stay sound."""
         distinct: dict[str, Run] = {}
-        for start in islice(starts, n_starts):
-            run = self._begin(start)
-            run = distinct.setdefault(f"{run.log_likelihood:.12g}", run)
-            _advance(run, min(FIRST, self.max_iter))
-        runs = sorted(distinct.values(), key=_rank)
-        for places, iterations in ROUNDS:
-            sound = 0
-            for run in runs:
-                _advance(run, min(iterations, self.max_iter))
-                sound += not run.parameters.collapsed
-                if sound == places:
-                    break
-            runs.sort(key=_rank)
-        return runs
+        for run in map(self._begin, starts):
+            self._advance(distinct.setdefault(f"{run.log_likelihood:.12g}", run), HEAT)
+        marks = {run: judge(run) for run in distinct.values()}
+        finalists = 0
+        for run in sorted(marks, key=marks.__getitem__):
+            marks[run] = judge(self._advance(run, FINAL))
+            finalists += not run.parameters.collapsed
+            if finalists == 2:
+                break
+        return sorted(marks, key=marks.__getitem__)
 
     def _begin(self, start: Mixture) -> Run:
         steps = self.objective.steps(start, self.accelerate)
-        if self.on_step:
-            steps = _reported(steps, self.on_step)
+        if self.watcher:
+            steps = _watched(steps, self.watcher)
         weight = self.objective.rows.total_weight
         size = 2 * (start.means.nbytes + start.covariances.nbytes) + 1000
         # A ridge is not an M-step, so with one the likelihood may truly fall.
@@ -101,49 +110,57 @@ class Search:
         rounding = np.inf if may_fall else 1e-9 * weight
         return Run(steps, self.tol * weight, max(2, HISTORY_BYTES // size), rounding)
 
+    def _advance(self, run: Run, iterations: int) -> Run:
+        try:
+            return run.until(min(iterations, self.max_iter))
+        except em.LikelihoodFell:  # Nearly singular: float64 can take it no further.
+            return run
 
-FIRST = 8
-ROUNDS = ((6, 24), (2, 10**9))
-
-
-def _advance(run: Run, iterations: int) -> Run:
-    try:
-        return run.until(iterations)
-    except (
-        em.LikelihoodFell
-    ):  # Nearly singular: float64 can take this start no further.
-        return run
+    def _finish(self, run: Run) -> Run:
+        run.tighten(self.tol * self.objective.rows.total_weight)
+        return self._advance(run, self.max_iter)
 
 
 def _rank(run: Run) -> tuple[int, float]:
     return len(run.parameters.collapsed), -run.history[-1].log_posterior
 
 
-def _reported(
-    steps: Iterator[em.Step[Mixture]], report: Callable[[em.Step[Mixture]], None]
+def _first_sound(runs: Iterable[Run]) -> Run:
+    """The first with no collapsed component, or else the best."""
+    unsound = []
+    for run in runs:
+        if not run.parameters.collapsed:
+            return run
+        unsound.append(run)
+    return min(unsound, key=_rank)
+
+
+def _watched(
+    steps: Iterator[em.Step[Mixture]], watcher: Watcher
 ) -> Iterator[em.Step[Mixture]]:
     for step in steps:
-        report(step)
+        watcher(step)
         yield step
 
 
-def _strays(rows: Rows, seeder: Seeder, mixture: Mixture) -> tuple[Array, Array]:
+_Found = tuple[Array, Array, float]  # rows, their log-densities, and all strays' weight
+
+
+def _strays(rows: Rows, survey: Survey, mixture: Mixture) -> tuple[Array, Array]:
     """Some rows that `mixture` explains far worse than any in the sample, weighted."""
-    survey, most = seeder.survey, 256
-    limit = mixture.each("log_density", Rows(survey.X)).min() - 15
+    logs = mixture.each("log_density", Rows(survey.X, n_jobs=rows.n_jobs))
+    limit = 2 * logs.min() - np.median(logs) - 15
 
-    def find(chunk: Chunk) -> tuple[Array, Array, float]:
-        logs = np.empty(len(chunk.X))
+    def find(chunk: Chunk) -> _Found:
+        logs, weights = np.empty(len(chunk.X)), chunk.row_weights()
         mixture.run(chunk, log_density=logs)
-        found = np.flatnonzero(logs < limit)
-        weights = chunk.row_weights()[found] if len(found) else logs[:0]
-        found = found[weights > 0]
-        return worst((chunk.X[found], logs[found], weights.sum()))
+        found = np.flatnonzero((logs < limit) & (weights > 0))
+        return worst((chunk.X[found], logs[found], weights[found].sum()))
 
-    def worst(*parts: tuple[Array, Array, float]) -> tuple[Array, Array, float]:
-        X, logs = (np.concatenate([part[i] for part in parts]) for i in (0, 1))  # type: ignore[misc]
-        order = np.argsort(logs)[:most]
-        return X[order], logs[order], sum(part[2] for part in parts)
+    def worst(*parts: _Found) -> _Found:
+        X, logs, weights = zip(*parts)
+        order = np.argsort(np.concatenate(logs))[:256]
+        return np.concatenate(X)[order], np.concatenate(logs)[order], sum(weights)
 
     X, _, weight = rows.fold(find, mixture.cost / 2, worst)
     share = survey.weights.sum() / rows.total_weight

@@ -37,11 +37,11 @@ class Survey:
 
     @cached_property
     def centred(self) -> Array:
-        return self.filled - self.weights @ self.filled / self.weights.sum()
+        return self.filled - np.einsum("n,nd", self.weights, self.filled) / self.weights.sum()
 
     @cached_property
     def variances(self) -> Array:
-        return self.weights @ self.centred**2 / self.weights.sum()
+        return np.einsum("n,nd,nd->d", self.weights, self.centred, self.centred) / self.weights.sum()
 
     @cached_property
     def _sorted(self) -> Array:
@@ -137,6 +137,10 @@ def _everything(chunk: Chunk) -> Parts:
     return [(chunk.X, chunk.row_weights())]
 
 
+def another_sample(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+    return Rows(*_stacked(_draw(rows, size, rng)), rows.names, rows.n_jobs)
+
+
 def _draw(rows: Rows, size: int, rng: np.random.Generator) -> Parts:
     """Cut the total weight into `size` equal stretches, and take a row from each."""
     marks = (np.arange(size) + rng.random(size)) * (rows.total_weight / size)
@@ -152,17 +156,23 @@ def _draw(rows: Rows, size: int, rng: np.random.Generator) -> Parts:
         here = marks[slice(*np.searchsorted(marks, [low, low + amount]))] - low
         if chunk.weights is not None:
             here = np.searchsorted(np.cumsum(chunk.weights)[:-1], here, side="right")
-        X = chunk.X[here.astype(np.intp)]
+        picked, times = np.unique(here.astype(np.intp), return_counts=True)
+        X = chunk.X[picked]
         if np.isinf(X).any():
             chunk.refuse(np.isinf(chunk.X))
-        return [(X, np.ones(len(X)))]
+        return [(X, times)]
 
     return rows.fold(pick)
 
 
+def _stacked(parts: Parts) -> tuple[Array, Array]:
+    X, weights = (np.concatenate(part, dtype=np.float64) for part in zip(*parts))
+    return X, weights
+
+
 def _merged(parts: Parts) -> tuple[Array, Array]:
     """The distinct rows of positive weight, sorted, and the weight of each."""
-    X, weights = (np.concatenate(part, dtype=np.float64) for part in zip(*parts))
+    X, weights = _stacked(parts)
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
     order = np.argsort(X[:, 0])
