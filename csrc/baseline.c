@@ -6,7 +6,7 @@
 #else
 #define WIDTH 2
 #endif
-#define PASS pyem_pass_baseline
+#define NAME(function) pyem_##function##_baseline
 #include "pass.h"
 
 const char *pyem_instruction_set(int index) {
@@ -19,12 +19,20 @@ const char *pyem_instruction_set(int index) {
     return index != 0 ? NULL : WIDTH == 1 ? "scalar" : "baseline";
 }
 
+#ifdef PYEM_X86
+#define CHOOSE(function, set) \
+    (set == 2 ? function##_avx512 : set == 1 ? function##_avx2 : function##_baseline)
+#else
+#define CHOOSE(function, set) ((void)set, function##_baseline)
+#endif
+
 ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
                     const pyem_mixture *mixture, const pyem_request *request) {
-#ifdef PYEM_X86
-    if (instruction_set == 2) return pyem_pass_avx512(points, mixture, request);
-    if (instruction_set == 1) return pyem_pass_avx2(points, mixture, request);
-#endif
-    (void)instruction_set;
-    return pyem_pass_baseline(points, mixture, request);
+    return CHOOSE(pyem_pass, instruction_set)(points, mixture, request);
+}
+
+ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
+                        const double *matrices, double thinnest, const double *floor,
+                        double *factors) {
+    return CHOOSE(pyem_cholesky, instruction_set)(count, d, matrices, thinnest, floor, factors);
 }

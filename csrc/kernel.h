@@ -51,6 +51,13 @@ const char *pyem_instruction_set(int index);
 ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
                     const pyem_mixture *mixture, const pyem_request *request);
 
+/* The lower factors of `count` symmetric d x d matrices. Returns PYEM_DONE, PYEM_NO_MEMORY,
+   or the first that is not positive definite. With a `floor` (d), each must stay so when its
+   diagonal loses that, and the share `thinnest` of itself. */
+ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
+                        const double *matrices, double thinnest, const double *floor,
+                        double *factors);
+
 /* Trains for up to `epochs`, visiting rows in `order` (NULL: as stored). `unit` holds d
    weights and the threshold; `best` follows the epoch with the fewest errors, if that is
    below *fewest. Returns the number of epochs run, or PYEM_NO_MEMORY. */

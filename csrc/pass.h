@@ -1,9 +1,10 @@
 /* One pass over points: the E-step and the M-step's sums, a block at a time while it is in
-   the cache. Compiled once for each instruction set, with WIDTH and PASS defined. */
+   the cache. Compiled once for each instruction set, with WIDTH and NAME defined. */
 #include "vector.h"
 
 #include "tiles.h"
 
+#include "cholesky.h"
 #include "missing.h"
 
 typedef struct {
@@ -47,30 +48,13 @@ static size_t lay_out(pass *s, char *memory) {
     return used;
 }
 
-INLINE void transpose(int single, const pyem_points *points, const char *data, ptrdiff_t n,
-                      row *x) {
-    ptrdiff_t down = points->row_stride, across = points->column_stride;
-    ptrdiff_t run = down < across ? BLOCK : 8; /* read memory nearly in order */
-    for (ptrdiff_t start = 0; start < n; start += run) FOR(a, points->d) {
-        const char *column = data + a * across;
-#define COPY(i) x[a].at[i] = single ? *(const float *)(column + (i) * down) \
-                                    : *(const double *)(column + (i) * down)
-        if (run == 8 && start + 8 <= n) {
-            PREFETCH((const char *)((uintptr_t)(data + start * down) + BLOCK * down + a * 64));
-            EACH(i, 8) COPY(start + i);
-        } else {
-            for (ptrdiff_t i = start; i < n && i < start + run; i++) COPY(i);
-        }
-    }
-}
-
 /* Spare lanes get a harmless point of weight 0. */
 static void load_block(pass *s, const pyem_points *points, ptrdiff_t start) {
     const char *data = points->data + start * points->row_stride;
     s->n = points->n - start < BLOCK ? points->n - start : BLOCK;
     s->span = (s->n + 8 * WIDTH - 1) / (8 * WIDTH) * 8;
-    if (points->single) transpose(1, points, data, s->n, s->x);
-    else transpose(0, points, data, s->n, s->x);
+    if (points->single) read_points(sizeof(float), points, data, s->n, s->x);
+    else read_points(sizeof(double), points, data, s->n, s->x);
     FOR(t, s->span) s->weight->v[t] = splat(1);
     for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++) s->weight->at[i] = 0;
     FOR(a, s->d) for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++)
@@ -255,8 +239,8 @@ static void finish(pass *s) {
     }
 }
 
-ptrdiff_t PASS(const pyem_points *points, const pyem_mixture *mixture,
-               const pyem_request *request) {
+ptrdiff_t NAME(pass)(const pyem_points *points, const pyem_mixture *mixture,
+                     const pyem_request *request) {
     ptrdiff_t d = points->d, k = mixture->k, status = PYEM_DONE;
     int matrix = mixture->shape == PYEM_MATRIX;
     pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k};
@@ -267,7 +251,7 @@ ptrdiff_t PASS(const pyem_points *points, const pyem_mixture *mixture,
         s.counts = request->sums + 1, s.first = s.counts + k, s.second = s.first + k * d;
     char *memory = malloc(lay_out(&s, NULL) + 64);
     if (!memory) return PYEM_NO_MEMORY;
-    lay_out(&s, memory + (64 - (uintptr_t)memory % 64));
+    lay_out(&s, ALIGNED(memory));
     prepare(&s);
 
     for (ptrdiff_t start = 0; start < points->n; start += BLOCK) {

@@ -11,39 +11,39 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
-/* The net inputs of two units at once. `pair` interleaves their weights and thresholds.
-   Each sum waits on its own additions, so the second costs next to nothing. */
-static inline void net_inputs(const double *x, ptrdiff_t d, const double *pair, double *net) {
-    double live = 0, frozen = 0;
-    for (ptrdiff_t j = 0; j < d; j++) {
-        live += pair[2 * j] * x[j];
-        frozen += pair[2 * j + 1] * x[j];
-    }
-    net[0] = live - pair[2 * d], net[1] = frozen - pair[2 * d + 1];
-}
+/* A sum must wait on its own additions, so several at once cost little more than one. */
+enum { ROWS = 4 };
 
-/* One epoch. The live unit learns, if asked to; the frozen one, as the last epoch left it,
-   only has its errors counted. Returns the live unit's mistakes. */
+/* One epoch for two units, whose weights and thresholds `pair` interleaves. The live one
+   learns, if asked to; the frozen one, as the last epoch left it, only has its errors
+   counted. Returns the live unit's mistakes. */
 static int64_t sweep(const double *inputs, const int8_t *labels, const int64_t *order,
                      ptrdiff_t n, ptrdiff_t d, int learn, double *pair, int64_t *errors) {
+#define ROW(step) (order ? order[(step) < n ? (step) : n - 1] : (step) < n ? (step) : n - 1)
     int64_t mistakes = 0, frozen_errors = 0;
-    for (ptrdiff_t step = 0; step < n; step++) {
-        ptrdiff_t i = order ? order[step] : step;
-        if (step + 16 < n) {
-            ptrdiff_t ahead = order ? order[step + 16] : step + 16;
-            for (ptrdiff_t j = 0; j < d + 7; j += 8)
-                PREFETCH(inputs + ahead * d + (j < d ? j : d - 1));
-            PREFETCH(labels + ahead);
+    for (ptrdiff_t step = 0; step < n;) {
+        const double *x[ROWS];
+        double net[ROWS][2] = {{0}};
+        for (int r = 0; r < ROWS; r++) {
+            ptrdiff_t ahead = ROW(step + r + 16);
+            for (ptrdiff_t j = 0; j < d; j += 8) PREFETCH(inputs + ahead * d + j);
+            PREFETCH(inputs + ahead * d + d - 1), PREFETCH(labels + ahead);
+            x[r] = inputs + ROW(step + r) * d;
         }
-        const double *x = inputs + i * d;
-        double net[2];
-        net_inputs(x, d, pair, net);
-        frozen_errors += (net[1] > 0) != (labels[i] > 0);
-        if (learn && (net[0] > 0) != (labels[i] > 0)) {
-            double change = 2 * labels[i]; /* label - guess */
-            for (ptrdiff_t j = 0; j < d; j++) pair[2 * j] += change * x[j];
-            pair[2 * d] -= change;
-            mistakes++;
+        for (ptrdiff_t j = 0; j < d; j++)
+            for (int r = 0; r < ROWS; r++)
+                for (int unit = 0; unit < 2; unit++) net[r][unit] += pair[2 * j + unit] * x[r][j];
+        for (int r = 0; r < ROWS && step < n; r++) {
+            int label = labels[ROW(step)];
+            step++;
+            frozen_errors += (net[r][1] - pair[2 * d + 1] > 0) != (label > 0);
+            if (learn && (net[r][0] - pair[2 * d] > 0) != (label > 0)) {
+                double change = 2 * label; /* label - guess */
+                for (ptrdiff_t j = 0; j < d; j++) pair[2 * j] += change * x[r][j];
+                pair[2 * d] -= change;
+                mistakes++;
+                break; /* The later rows' net inputs are now stale. */
+            }
         }
     }
     *errors = frozen_errors;

@@ -10,6 +10,54 @@ typedef union {
     double at[BLOCK + 8];
 } row;
 
+INLINE double read_cell(ptrdiff_t size, const char *cell) {
+    return size == sizeof(float) ? *(const float *)cell : *(const double *)cell;
+}
+
+INLINE vec read_adjacent(ptrdiff_t size, const char *cells) {
+#if WIDTH > 1
+    if (size == sizeof(float)) {
+        float narrow __attribute__((vector_size(4 * WIDTH)));
+        memcpy(&narrow, cells, sizeof narrow);
+        return __builtin_convertvector(narrow, vec);
+    }
+    return load((const double *)cells);
+#else
+    return read_cell(size, cells);
+#endif
+}
+
+/* Fills a block from n points, whose cells have `size` bytes. */
+INLINE void read_points(ptrdiff_t size, const pyem_points *points, const char *data,
+                        ptrdiff_t n, row *x) {
+    ptrdiff_t down = points->row_stride, across = points->column_stride, d = points->d;
+    ptrdiff_t done = n - n % WIDTH;
+    if (down == size) { /* Fortran order is transposed already. */
+        FOR(a, d) FOR(t, n / WIDTH) {
+            const char *cells = data + a * across + t * WIDTH * size;
+            PREFETCH(cells, BLOCK * size);
+            x[a].v[t] = read_adjacent(size, cells);
+        }
+    } else if (across == size && d >= WIDTH) {
+        FOR(t, n / WIDTH) for (ptrdiff_t next = 0; next < d; next += WIDTH) {
+            ptrdiff_t a = next + WIDTH > d ? d - WIDTH : next; /* The last square overlaps. */
+            const char *cells = data + t * WIDTH * down;
+            vec square[WIDTH];
+            EACH(l, WIDTH) {
+                PREFETCH(cells, (WIDTH + l) * down + a * size);
+                square[l] = read_adjacent(size, cells + l * down + a * size);
+            }
+            transpose(square);
+            EACH(l, WIDTH) x[a + l].v[t] = square[l];
+        }
+    } else {
+        FOR(t, n / WIDTH) FOR(a, d) EACH(l, WIDTH)
+            x[a].at[t * WIDTH + l] = read_cell(size, data + (t * WIDTH + l) * down + a * across);
+    }
+    for (ptrdiff_t i = done; i < n; i++)
+        FOR(a, d) x[a].at[i] = read_cell(size, data + i * down + a * across);
+}
+
 /* Coordinates handled at once: as many as the registers hold. */
 #if WIDTH == 8 || defined(__aarch64__)
 #define TILE 4

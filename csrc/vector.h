@@ -31,15 +31,16 @@ typedef double vec;
 typedef uint64_t bits;
 #define INLINE static inline
 #define UNROLL
-#define PREFETCH(address) ((void)(address))
+#define PREFETCH(address, offset) ((void)(address))
 #else
 typedef double vec __attribute__((vector_size(8 * WIDTH)));
 typedef uint64_t bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define PREFETCH(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)), 0, 2)
 #endif
 
+#define ALIGNED(memory) ((memory) + (64 - (uintptr_t)(memory) % 64))
 #define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
 /* A short loop of constant length, whose variables should live in registers. */
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
@@ -85,6 +86,33 @@ INLINE double sum_lanes(vec v) {
 #else
     return v;
 #endif
+}
+
+#if WIDTH == 8
+#define ZIP(from) from, from + 8, from + 1, from + 9, from + 2, from + 10, from + 3, from + 11
+#elif WIDTH == 4
+#define ZIP(from) from, from + 4, from + 1, from + 5
+#else
+#define ZIP(from) from, from + 2
+#endif
+#if WIDTH == 1
+#define INTERLEAVE(a, b, from) (a)
+#elif defined(__clang__)
+#define INTERLEAVE(a, b, from) __builtin_shufflevector(a, b, ZIP(from))
+#else
+#define INTERLEAVE(a, b, from) __builtin_shuffle(a, b, (bits){ZIP(from)})
+#endif
+
+/* Interleaving the two halves of a square, log2(WIDTH) times, transposes it. */
+INLINE void transpose(vec *square) {
+    EACH(round, WIDTH / 2 - WIDTH / 8) {
+        vec next[WIDTH];
+        EACH(i, WIDTH / 2) {
+            next[2 * i] = INTERLEAVE(square[i], square[i + WIDTH / 2], 0);
+            next[2 * i + 1] = INTERLEAVE(square[i], square[i + WIDTH / 2], WIDTH / 2);
+        }
+        memcpy(square, next, sizeof next);
+    }
 }
 
 #define LN_2PI 1.8378770664093454836

@@ -101,6 +101,24 @@ class Components:
         return None if status == lib.PYEM_DONE else _checked(status)
 
 
+def cholesky(
+    matrices: Array, floor: Array | None = None, thinnest: float = 0
+) -> Array | None:
+    """Lower factors, if all are positive definite, and above any floor."""
+    count, d, _ = matrices.shape
+    factors = np.empty((count, d, d))
+    status = lib.pyem_cholesky(
+        instruction_set,
+        count,
+        d,
+        _pointer(np.ascontiguousarray(matrices), factors.shape),
+        thinnest,
+        ffi.NULL if floor is None else _pointer(floor, (d,)),
+        _pointer(factors, factors.shape),
+    )
+    return factors if _checked(status) == lib.PYEM_DONE else None
+
+
 def _checked(status: int) -> int:
     if status == lib.PYEM_NO_MEMORY:
         raise MemoryError("the kernel could not allocate its working memory")

@@ -75,7 +75,7 @@ def as_matrix(X: Any, name: str = "X", lazy: bool = False) -> Any:
 def as_dense(X: Any, name: str = "X", names: list[str] | None = None) -> Array:
     """A C-ordered float64 matrix, with no missing or infinite cell."""
     X = as_matrix(X, name)
-    X = np.require(Rows(X).chunk(0, len(X)).X, np.float64, "CA")
+    X = np.require(Rows(X).chunk(0, len(X)).X, np.float64, ["C", "A"])
     Rows(X, names=names, n_jobs=None).require_finite()
     return X
 
@@ -87,7 +87,7 @@ def as_weights(weights: Any, n: int, lazy: bool = False) -> Any:
         weights = np.full(n, float(weights))
     if not (lazy and is_dask(weights)):
         numbers = np.ma.filled(as_numbers(weights, "sample_weight"), -1)
-        weights = np.require(numbers, np.float64, "CA")
+        weights = np.require(numbers, np.float64, ["C", "A"])
     if weights.shape != (n,):
         raise ValueError(f"sample_weight needs the shape ({n},), not {weights.shape}")
     low, high = float(weights.min()), float(weights.max())

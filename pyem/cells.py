@@ -1,4 +1,4 @@
-"""The cells of a text table, as numbers. NumPy reads a clean file, and csv any other."""
+"""A text table's cells, as numbers. NumPy reads a clean file, and csv any other."""
 
 import re
 from dataclasses import dataclass, field
@@ -69,14 +69,17 @@ def read_any(
                 blocks.append(_convert(rows, layout, columns, label))
                 last = rows
     for line, cells in comments:
-        if line > layout.skip and len(cells) == layout.width > 1:
-            if any(
+        if (
+            line > layout.skip
+            and len(cells) == layout.width > 1
+            and any(
                 number(cell, layout.point) is not None for cell in cells[1:] if cell
-            ):
-                raise ValueError(
-                    f"line {line} could be a comment, or a row whose first cell is "
-                    f'"{cells[0]}". Delete it, or put that cell in quotes'
-                )
+            )
+        ):
+            raise ValueError(
+                f"line {line} could be a comment, or a row whose first cell is "
+                f'"{cells[0]}". Delete it, or put that cell in quotes'
+            )
     _refuse_named_totals(last)
     if empty:
         notes.append(f"skipped {empty} empty row(s)")
@@ -96,7 +99,7 @@ def _convert(
             column.text += map(str.strip, texts)
         if (values := _plain_numbers(texts, layout.point)) is not None:
             block[:, a] = values
-            column.numbers += np.count_nonzero(values == values)
+            column.numbers += int(np.count_nonzero(values == values))
             column.variety += len(np.unique(values[:100]))
             continue
         parsed = {text: number(text, layout.point) for text in set(texts)}
@@ -170,6 +173,6 @@ def refuse_totals(data: Array) -> None:
         if last[a] % 1 == 0 and abs(last[a]) <= np.fmax.reduce(abs(column)):
             return  # Small whole numbers can add up so by chance.
     raise ValueError(
-        "the last row holds the totals of the rows above. Delete it or, if it is a data "
-        "point, move it up"
+        "the last row holds the totals of the rows above. Delete it or, if it is a "
+        "data point, move it up"
     )

@@ -67,7 +67,7 @@ def function(em_step: EmStep, dims: int = 2) -> Verdict:
         if failure is None:
             return Verdict(
                 True,
-                f"PASSED: em_step matches the reference on {len(problems)} inputs in {dims}-D.",
+                f"PASSED: em_step is right on all {len(problems)} inputs in {dims}-D.",
             )
         failures.append(failure)
     # Report the way of calling that got further. On a tie, go by what she imports.

@@ -82,12 +82,12 @@ class Rows:
         cost: float = 0,
         combine: Callable[[T, T], T] = operator.iadd,
     ) -> T:
-        """Combine `function` of every chunk. `cost` is its nanoseconds for a row."""
+        """Combine `function` of every chunk. `cost` is nanoseconds a row, or 0."""
         if self.n <= 256:
             return function(self.chunk(0, self.n))
         # Half a millisecond a chunk hides Python's share. Large models take more rows,
         # to be worth adding their sums, but stop at 0.1 s so that Ctrl-C is heard.
-        cost += 0.5 * self.d
+        cost = cost + 0.5 * self.d if cost else 2 * self.d
         rows = min(max(5e5 / cost, 1024), max(1e8 / cost, 256))
         count = round(self.n / rows)
         if count <= 1:

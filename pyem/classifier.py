@@ -67,7 +67,7 @@ class MixtureClassifier(Classifier):
         classes, labels = classes_of(y, rows.n)
         weights = np.ones(rows.n) if rows.weights is None else rows.weights
         if not weights.all():
-            classes, _ = classes_of(labels[weights > 0], np.count_nonzero(weights))
+            classes, _ = classes_of(labels[weights > 0], int(np.count_nonzero(weights)))
         members = {label: labels == label for label in classes.tolist()}
 
         mixtures, concerns = self._fit_each(rows, members, 0.0)

@@ -144,14 +144,24 @@ def _parser() -> argparse.ArgumentParser:
         default=range(1, 10),
         help="components, or a range for BIC (1-9)",
     )
-    add("--covariance", choices=COVARIANCES, default="full", metavar="TYPE",
-        help=f"{', '.join(COVARIANCES[:-1])}, or all to choose by BIC (full)")  # fmt: skip
+    add(
+        "--covariance",
+        choices=COVARIANCES,
+        default="full",
+        metavar="TYPE",
+        help=f"{', '.join(COVARIANCES[:-1])}, or all to choose by BIC (full)",
+    )
     table_options(add)
     add("--weights", metavar="COLUMN", help="how many times each row counts")
     add("--label", metavar="COLUMN", help="fit a classifier, with k components a class")
     add("--init", choices=STARTS, default="auto", metavar="HOW", help=", ".join(STARTS))
-    add("--prior", nargs="?", const="conjugate", choices=("conjugate",),
-        help="a weak prior that stops components from collapsing")  # fmt: skip
+    add(
+        "--prior",
+        nargs="?",
+        const="conjugate",
+        choices=("conjugate",),
+        help="a weak prior that stops components from collapsing",
+    )
     add("--seed", type=_whole(0), default=0, metavar="N", help="for the starts (0)")
     add("--out", metavar="MODEL.json", help="save the model")
     add("--history", metavar="FILE.csv", help="save every iteration's parameters")
@@ -192,8 +202,12 @@ def _parser() -> argparse.ArgumentParser:
         "student.py",
         "trace.csv --data data/two_gauss.dat",
     )
-    add("file", metavar="FILE", help="Python with em_step(points, means, sigmas, priors), "
-        "or a table of iteration, component, prior, means..., sigma")  # fmt: skip
+    add(
+        "file",
+        metavar="FILE",
+        help="Python with em_step(points, means, sigmas, priors), "
+        "or a table of iteration, component, prior, means..., sigma",
+    )
     add("--data", metavar="FILE", help="the points that the table's program ran on")
     add(
         "--dims",

@@ -1,4 +1,4 @@
-"""Rows in a Dask array. The passes run where the blocks are, and only their sums travel."""
+"""Rows in a Dask array. Passes run where the blocks are, and only sums travel."""
 
 import copy
 import functools
@@ -75,7 +75,7 @@ class _Job:
 
     def __call__(self, X: Any, weights: Array | None, start: int) -> Any:
         if weights is not None:
-            weights = np.ascontiguousarray(weights)
+            weights = np.require(weights, requirements=["C", "A"])
         # One thread: Dask already gives each core a task.
         rows = Rows(as_numbers(X, "X"), weights, n_jobs=1, start=start)
         if self.columns is not None:

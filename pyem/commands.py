@@ -1,4 +1,4 @@
-"""What each command does. Results go to standard output, and notes to standard error."""
+"""What each command does. Results go to standard output, notes to standard error."""
 
 import csv
 import json
@@ -46,7 +46,8 @@ def fit(args: Namespace) -> None:
         args.history or animated or args.init != "auto" or args.covariance == "all"
     ):
         raise ValueError(
-            "--label does not go with --history, --init, an animation or --covariance all"
+            "--label does not go with --history, --init, an animation or "
+            "--covariance all"
         )
     table = _read(args, label=args.label, weights=args.weights)
     if animated and table.shape[1] > 2:
@@ -236,7 +237,7 @@ def _read(args: Namespace, **options: Any) -> Table:
 
 
 def _lines(numbers: Array, labels: Array | None = None) -> str:
-    """CSV with every digit. One format call for the batch is far quicker than a loop."""
+    """CSV with every digit. One format call for the batch is quicker than a loop."""
     cells = (
         numbers.astype(object) if labels is None else np.column_stack((labels, numbers))
     )

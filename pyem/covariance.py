@@ -4,12 +4,11 @@ Inside pyem, covariances always have a leading axis: k, or 1 when tied.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ._kernel import Array
+from ._kernel import Array, cholesky
 from .arrays import as_parameter, one_of
 
 # A matrix cannot hold an eigenvalue below this share of its diagonal to even 4 digits.
@@ -156,14 +155,14 @@ class Matrix(Diagonal):
         if (abs(array - array.mT) > 1e-5 * sigmas[:, :, None] * sigmas[:, None]).any():
             raise ValueError(f"{name} must be symmetric")
         array = (array + array.mT) / 2
-        try:
-            self.scales(array)
-        except np.linalg.LinAlgError:
-            raise ValueError(f"{name} must be positive definite") from None
+        if cholesky(array) is None:
+            raise ValueError(f"{name} must be positive definite")
         return array
 
     def square(self, rows: Array) -> Array:
-        return (rows.T @ rows)[None] if self.tied else rows[:, :, None] * rows[:, None]
+        if self.tied:  # Not by BLAS, whose threads would spin through the next pass.
+            return np.einsum("ka,kb->ab", rows, rows)[None]
+        return rows[:, :, None] * rows[:, None]
 
     def divide(self, scatter: Array, count: Array, d: int) -> Array:
         return scatter / count[:, None, None]
@@ -184,11 +183,15 @@ class Matrix(Diagonal):
         return d * (d + 1) // 2
 
     def scales(self, covariances: Array) -> Array:
-        return np.linalg.cholesky(covariances)
+        factors = cholesky(covariances)
+        if factors is None:
+            raise ValueError("a covariance matrix is too near singular to factor")
+        return factors
 
     def inverse(self, covariances: Array) -> Array:
         factors = self.precisions_cholesky(covariances)
-        return factors @ factors.mT
+        inverse = factors @ factors.mT
+        return (inverse + inverse.mT) / 2
 
     def precisions_cholesky(self, covariances: Array) -> Array:
         # Inverting an upper triangle needs no pivoting, so any column scaling is safe.
@@ -205,14 +208,7 @@ class Matrix(Diagonal):
         return noise @ scale.T
 
     def scales_above(self, covariances: Array, floor: Array) -> Array | None:
-        count, d, _ = covariances.shape
-        # One call factors both the matrices and, as proof, the matrices less the floor.
-        both = covariances * _whole_and_thinned(d)
-        both.reshape(2, count, d * d)[1, :, :: d + 1] -= floor
-        try:
-            return np.linalg.cholesky(both)[0]
-        except np.linalg.LinAlgError:
-            return None
+        return cholesky(covariances, floor, THINNEST)
 
     def clip(self, covariance: Array, floor: Array, old: Array | None) -> Array:
         """Raise the eigenvalues, in units of the floor, to at least 1."""
@@ -232,11 +228,6 @@ class Matrix(Diagonal):
         if old is not None and misfit(old / units) < misfit(clipped) + 1e-3 * len(unit):
             return old
         return clipped * units
-
-
-@lru_cache(maxsize=4)
-def _whole_and_thinned(d: int) -> Array:
-    return 1 - np.multiply.outer([[0], [THINNEST]], np.eye(d))
 
 
 Form = Diagonal

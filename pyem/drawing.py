@@ -1,4 +1,4 @@
-"""What the plots and the player share: colours, a subsample, and a Gaussian's outline."""
+"""What the plots and the player share: colours, subsamples and outlines."""
 
 from typing import Any
 
@@ -10,7 +10,8 @@ from .chunks import Rows
 from .gaussians import Mixture
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7"]
+PALETTE += ["#E69F00", "#56B4E9", "#000000", "#F0E442"]
 GREY = "#9A9A9A"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for users' text
 
@@ -24,7 +25,7 @@ def colour(j: int) -> str:
 
 
 def blend(posteriors: Array) -> Array:
-    """Each point's colour as red, green and blue from 0 to 1, mixed by its posteriors."""
+    """Each point's colour as RGB from 0 to 1, mixed by its posteriors."""
     rgb = [list(bytes.fromhex(colour(j)[1:])) for j in range(posteriors.shape[1])]
     return np.clip(posteriors @ np.array(rgb) / 255, 0, 1)
 
@@ -43,7 +44,7 @@ def shown(X: Any, most: int) -> Array:
 
 
 def outlines(mixture: Mixture, columns: tuple[int, ...]) -> Array:
-    """For each component, the 3 x 2 matrix that takes [*point, 1] of a unit shape to its own.
+    """A 3 x 2 matrix for each component, which maps a unit shape's [*point, 1].
 
     In two columns that is the 1-sigma ellipse, from CIRCLE. In one it is the weighted
     density, from BELL.
@@ -72,9 +73,9 @@ def equal_axes(points: Array) -> bool:
     return bool(spans.max() < 2.5 * spans.min())
 
 
-def label(ax: Any, x: str, y: str, equal: bool = False) -> None:
-    ax.set_xlabel(x, **PLAIN)
-    ax.set_ylabel(y, **PLAIN)
+def label(ax: Any, *names: str, equal: bool = False) -> None:
+    ax.set_xlabel(names[0], **PLAIN)
+    ax.set_ylabel(names[1], **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)
     if equal:
         ax.set_aspect("equal")

@@ -10,6 +10,7 @@ place. The Gaussian mixtures run on this same driver.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 P = TypeVar("P")  # parameters
@@ -150,7 +151,8 @@ class Run(Generic[P]):
         history = self.history
         if not math.isfinite(step.log_posterior):
             raise ValueError(
-                f"the log-likelihood is {step.log_posterior} in iteration {len(history)}"
+                f"the log-likelihood is {step.log_posterior} "
+                f"in iteration {len(history)}"
             )
         doomed = range(len(history) - 1, len(history)) if history else range(0)
         if len(history) >= self._keep * self._stride:
@@ -167,13 +169,17 @@ def _settled(values: list[float], tol: float) -> bool:
 
     A small gain is not enough: on a plateau gains are small, but shrink ever more
     slowly and then grow. So sum them as a geometric series (Aitken), twice running.
+    And a run that has been slow so far must be quiet for the last fifth of its length.
     """
     if abs(values[-1] - values[-2]) <= 2e-15 * abs(values[-1]):
         return True
-    if len(values) < 7 or abs(values[-1] - values[-3]) >= tol:
+    if (
+        len(values) < 7
+        or abs(values[-1] - values[-1 - max(2, len(values) // 5)]) >= tol
+    ):
         return False
     gains = [abs(values[i] - values[i - 2]) for i in (-5, -3, -1)]
     return all(
         gain < earlier and gain / (1 - gain / earlier) < tol
-        for earlier, gain in zip(gains, gains[1:], strict=False)
+        for earlier, gain in pairwise(gains)
     )

@@ -66,7 +66,7 @@ class Estimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
     def get_metadata_routing(self) -> Any:
-        """Tells scikit-learn that `sample_weight` is welcome wherever it is accepted."""
+        """Tells scikit-learn that `sample_weight` is wanted where it is accepted."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)
@@ -97,12 +97,12 @@ class Estimator:
 
     def _check_columns(self, X: Any, d: int) -> None:
         names = column_names(X)
-        if names is not None and hasattr(self, "feature_names_in_"):
-            if names != self.feature_names_in_.tolist():
-                raise ValueError(
-                    "The feature names should match those that were passed during fit."
-                    f"\nExpected {self.feature_names_in_.tolist()}, but got {names}"
-                )
+        fitted = list(getattr(self, "feature_names_in_", ())) if names else None
+        if fitted and names != fitted:
+            raise ValueError(
+                "The feature names should match those that were passed during fit.\n"
+                f"Expected {fitted}, but got {names}"
+            )
         if d != self.n_features_in_:
             hint = ". Reshape your data: one point is [[x, y]]" if d == 1 else ""
             raise ValueError(
@@ -151,7 +151,11 @@ def classes_of(y: Any, n: int) -> tuple[Array, Array]:
     """The sorted classes, and y as an array."""
     labels = _flat_labels(y, n)
     try:
-        classes = np.unique(labels)
+        others = labels.compress(
+            labels != labels[0]
+        )  # With two classes, skip the sort.
+        two = (others == others[:1]).all()
+        classes = np.unique(np.append(labels[:1], others[:1]) if two else labels)
     except TypeError:
         raise ValueError("y has missing labels, or labels of mixed types") from None
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():

@@ -31,7 +31,6 @@ __all__ = [
     "initialize",
     "log_density",
     "log_likelihood",
-    "log_p",
     "m_step",
     "train_perceptron",
 ]
@@ -48,7 +47,7 @@ def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
     while len(means) < m:
         means[tuple(map(float, rows.X[random.randrange(rows.n)]))] = None
     if m == 1:
-        sigmas = [fit(rows.X, [Gaussian(*means, 1.0, 1.0)], 1)[1][0].sigma]
+        sigmas = [fit(rows.X, [Gaussian(next(iter(means)), 1.0, 1.0)], 1)[1][0].sigma]
     else:
         sigmas = [min(dist(mu, nu) for nu in means if nu != mu) for mu in means]
     return [Gaussian(mu, sigma, 1 / m) for mu, sigma in zip(means, sigmas)]
@@ -56,17 +55,12 @@ def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
 
 def log_density(x: Any, gaussian: Gaussian) -> float:
     """ln p(x|j)"""
-    return log_p(x, [Gaussian(*gaussian[:2], 1.0)])
+    return log_likelihood([x], [Gaussian(*gaussian[:2], 1.0)])
 
 
 def density(x: Any, gaussian: Gaussian) -> float:
     """p(x|j)"""
     return float(features([x], [gaussian])[0, 0])
-
-
-def log_p(x: Any, gaussians: Mixture) -> float:
-    """ln p(x)"""
-    return log_likelihood([x], gaussians)
 
 
 def e_step(points: Any, gaussians: Mixture) -> Array:
@@ -148,7 +142,7 @@ def _objective(points: Any) -> Objective:
 
 def _maximise(objective: Objective, sums: gaussians.Sums) -> gaussians.Mixture:
     if sums.counts.min() < EMPTY:
-        j = np.argmax(sums.counts < EMPTY)
+        j = int(np.argmax(sums.counts < EMPTY))
         raise Collapse(f"component {j} is empty: no point belongs to it")
     mixture = objective.m_step(sums)
     for j in mixture.collapsed:

@@ -1,6 +1,6 @@
 """A whole fit: survey the data, set redundant columns aside, search, and report."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -68,9 +68,7 @@ class Plan:
     accelerate: bool
     rng: np.random.Generator
 
-    def fit(
-        self, rows: Rows, watcher: Watcher | None = None
-    ) -> Fit:
+    def fit(self, rows: Rows, watcher: Watcher | None = None) -> Fit:
         sample = survey(rows, self.k, sample_size(self.form, self.k, rows.d), self.rng)
         redundancy = None
         if self.ridge is None and not {"means", "covariances"} & {*self.fixed}:

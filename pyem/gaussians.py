@@ -23,9 +23,7 @@ class Mixture:
     ) -> None:
         self.form, self.weights, self.means = form, weights, means
         self.covariances, self.collapsed = covariances, collapsed
-        if scales is None:
-            scales = form.scales(covariances)
-        self.scales = np.ascontiguousarray(scales)
+        self.scales = form.scales(covariances) if scales is None else scales
         self.k, self.d = means.shape
         self.cost = row_cost(form, self.k, self.d)
         self._components = Components(weights, means, self.scales)
@@ -133,15 +131,24 @@ class Mixture:
 
         return rows.rowwise(fill, self.cost, (self.d,))
 
-    def sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        edges = np.cumsum(self.weights)
-        labels = np.searchsorted(edges[:-1] / edges[-1], rng.random(n), side="right")
-        X = np.empty((n, self.d))
-        for j in np.flatnonzero(np.bincount(labels)):
-            members = np.flatnonzero(labels == j)
-            noise = rng.standard_normal((len(members), self.d))
-            scale = self.scales[0 if self.form.tied else j]
-            X[members] = self.form.colour(noise, scale) + self.means[j]
+    def sample(
+        self, n: int, rng: np.random.Generator, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        """Each chunk has its own random stream, so that threads change nothing."""
+        X, labels = np.empty((n, self.d)), np.empty(n, np.int64)
+        edges, seed = np.cumsum(self.weights), int(rng.integers(2**63))
+
+        def draw(chunk: Chunk) -> None:
+            own, size = np.random.default_rng((seed, chunk.start)), len(chunk.X)
+            drawn = np.searchsorted(edges[:-1], edges[-1] * own.random(size), "right")
+            labels[chunk.start : chunk.start + size] = drawn
+            for j in np.flatnonzero(np.bincount(drawn)):
+                members = np.flatnonzero(drawn == j)
+                noise = own.standard_normal((len(members), self.d))
+                scale = self.scales[0 if self.form.tied else j]
+                chunk.X[members] = self.form.colour(noise, scale) + self.means[j]
+
+        Rows(X, n_jobs=n_jobs).each(draw, cost=200 / self.k)
         return X, labels
 
 

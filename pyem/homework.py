@@ -31,9 +31,7 @@ def run(out: Path, seed: int, backend: str, folder: Path | None) -> None:
         work.part_one()
         work.part_two()
     Animation(work.scenes).save(out / "player.html")
-    print(
-        f"\nThe pictures and CSV files are in {out}. Open {out / 'player.html'} to watch."
-    )
+    print(f"\nThe pictures and tables are in {out}. To watch, open its player.html.")
 
 
 def _load(name: str, folder: Path | None) -> Array:
@@ -129,9 +127,7 @@ class _Homework:
 
         rows = self.data["labeled"]
         if np.count_nonzero(np.diff(rows[:, 2])) == 1:
-            print(
-                "\nlabeled.dat is sorted by class, which trains badly: shuffling it once"
-            )
+            print("\nlabeled.dat is sorted by class, which trains badly: shuffling it")
             rows = np.random.default_rng(self.seed).permutation(rows)
         X, labels = rows[:, :2], rows[:, 2].astype(int).tolist()
         inputs = self.em.features(X.tolist(), gaussians)

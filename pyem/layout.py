@@ -94,17 +94,15 @@ def find_layout(head: list[str], header: bool | None) -> Layout:
     def is_heading(cells: list[str]) -> bool:
         """It has names, and no numbers, where the rows below have numbers."""
         if not any(map(is_name, cells)):
-            return False
-        if len(cells) != width:
-            return (
-                (all(is_name(cell) or not cell for cell in cells[:1])
-                and len(cells) < width)
-                or not any(_is_number(c, point) for c in cells)
-            )
+            return all(cell in ("-", "") for cell in cells)
+        if (
+            len(cells) != width
+        ):  # A title may have numbers, but does not start with one.
+            return not _is_number(cells[0], point)
         above = [cell for cell, wanted in zip(cells, numeric) if wanted]
         if any(_is_number(cell, point) or DRESSED.fullmatch(cell) for cell in above):
             return False
-        return any(map(is_name, above)) or not any(cells[1:])
+        return any(is_name(cell) or cell == "-" for cell in above) or not any(cells[1:])
 
     count = next((i for i, (_, cells) in enumerate(rows) if not is_heading(cells)), 1)
     count = count if any(numeric) else 1
@@ -156,7 +154,7 @@ def _delimiter(head: list[str]) -> str:
         rows = [cells for _, cells in _first_records(head, delimiter)]
         if not rows or _commonest(map(len, rows)) == 1:
             continue
-        # "1.5 2.5" in one cell means that spaces separate too: "1,5 2,5" is two numbers.
+        # "1.5 2.5" in one cell means that spaces separate: "1,5 2,5" is two numbers.
         runs = [cell for cell in rows[-1] if " " in cell]
         spaced = runs and all(
             all(_is_number(word, ".") for word in run.split())
@@ -236,7 +234,7 @@ def _are_row_names(cells: list[str]) -> bool:
 
 
 def _doubt_commas(data: list[Record]) -> list[str]:
-    """Is 3,14 two cells or one? With no header to say, a leading zero is the only sign."""
+    """Is 3,14 two cells or one? With no header, a leading zero is the only sign."""
     if not all(re.fullmatch(r"-?\d+,\d+", ",".join(cells)) for _, cells in data):
         return []
     for line, (whole, part) in data:

@@ -1,7 +1,7 @@
 """GaussianMixture: scikit-learn's interface, on the kernel."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -184,10 +184,10 @@ class GaussianMixture(Parameters):
                 "call: sample in batches"
             )
         if random_state is not None:
-            return mixture.sample(n, arrays.generator(random_state))
+            return mixture.sample(n, arrays.generator(random_state), self.n_jobs)
         if "_stream" not in vars(self):
             self._stream = arrays.generator(self.random_state)
-        return mixture.sample(n, self._stream)
+        return mixture.sample(n, self._stream, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

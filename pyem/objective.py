@@ -55,7 +55,7 @@ class Objective:
         counts = sums.counts.tolist()
         if low and form.tied:
             low = list(range(old.k))
-        elif min(counts) < EMPTY:
+        elif min(counts) < EMPTY and not self.prior:  # A prior defines an empty one.
             low = sorted({*low, *(j for j in range(old.k) if counts[j] < EMPTY)})
         weights = old.weights if "weights" in self.fixed else sums.counts / sum(counts)
         return Mixture(form, weights, means, covariances, scales, low)

@@ -78,7 +78,7 @@ def mixture(
 def trails(run: Any, X: Any = None, ax: Any = None) -> Any:
     """How the Gaussians moved, in a fitted model or in what `reference.fit` returns.
 
-    The start is dashed and the end is solid. Above 2-D, the first two columns are shown.
+    The start is dashed and the end solid. Above 2-D, it shows the first two columns.
     """
     mixtures = [moment.mixture for moment in trace_of(run)]
     first, last, ax = mixtures[0], mixtures[-1], _axes(ax)
@@ -165,7 +165,7 @@ def boundary(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
 
 def classes(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """A MixtureClassifier over its data: the boundary in 2-D, else each class's Gaussians."""
+    """A MixtureClassifier over its data: the boundary in 2-D, else its Gaussians."""
     d, ax = classifier.n_features_in_, _axes(ax)
     if d == 2:
         return boundary(classifier, X, y, ax)
@@ -232,7 +232,7 @@ def _pairs(
         ax = figure.add_subplot(grid[q - 1, p]) if size > 1 else ax
         _scatter(ax, points[:, [a, b]], colours)
         _ellipses(ax, m, (a, b), owners)
-        label(ax, names[a], names[b], size == 1 and equal_axes(points[:, [a, b]]))
+        label(ax, names[a], names[b], equal=size == 1 and equal_axes(points[:, [a, b]]))
         if size > 1:
             ax.label_outer()
         axes.append(ax)
@@ -290,7 +290,7 @@ def _histogram(
     maps = outlines(m, (column,))
     bells = [placed(BELL, outline) for outline in maps]
     xs = np.sort(np.concatenate([bell[:, 0] for bell in bells]))
-    total = sum(np.interp(xs, *bell.T, left=0, right=0) for bell in bells)
+    total = sum(np.interp(xs, bell[:, 0], bell[:, 1], 0, 0) for bell in bells)
     ax.plot(xs, total, color="black", lw=1)
     for j, bell in zip(owners, bells):
         ax.plot(*bell.T, color=colour(j), lw=2.2)

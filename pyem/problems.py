@@ -40,10 +40,13 @@ def mild_problem(n: int, k: int, d: int, random: Random) -> Problem:
     while True:
         shift = [random.uniform(-3, 3) for _ in range(d)]
         size = random.choice((0.4, 0.7, 1.5, 2.5))
-        points, means = (
-            [[round(c + random.gauss(0, s), 2) for c in shift] for _ in range(count)]
-            for count, s in ((n, size), (k, size / d**0.5))
-        )
+        means = [
+            [c + random.gauss(0, size / d**0.5 / 2) for c in shift] for _ in range(k)
+        ]
+        for j, mean in enumerate(means):
+            mean[0] += 2 * size * j
+        points = [[random.gauss(c, size) for c in means[i % k]] for i in range(n)]
+        points, means = (np.round(rows, 2).tolist() for rows in (points, means))
         widths = random.sample(range(1, 4 * k), k)
         sigmas = [round(size * (1 + w / (2 * k * d)), 3) for w in widths]
         shares = random.sample(range(2 * k, 6 * k), k)
@@ -92,7 +95,8 @@ def first_difference(
     for name, part in ("mean", slice(-2)), ("sigma", -2), ("prior", -1):
         for j in np.flatnonzero(wrong[:, part].reshape(len(wrong), -1).any(axis=1)):
             yours, ours = (_short(table[j, part]) for table in (theirs, right))
-            return f"the {name} of component {j}\n  yours:     {yours}\n  expected:  {ours}"
+            values = f"  yours:     {yours}\n  expected:  {ours}"
+            return f"the {name} of component {j}\n{values}"
     return None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ._kernel import Array
 from .chunks import Chunk, Rows
-from .covariance import Form
+from .covariance import FORMS, Form
 from .gaussians import Mixture
 from .survey import Survey
 
@@ -40,6 +40,14 @@ class Redundancy:
         )
 
 
+def _is_thin(X: Array, slack: Array) -> bool:
+    """A quick test, which most data fails, of whether a closer look is needed."""
+    d, full = X.shape[1], FORMS["full"]
+    origin = Mixture(full, np.ones(1), np.zeros((1, d)), np.eye(d)[None])
+    squares = origin.sums(Rows(X), given=np.zeros(len(X), int)).second / len(X)
+    return full.scales_above(squares, slack**2) is None
+
+
 def find_redundancy(rows: Rows, survey: Survey, form: Form) -> Redundancy | None:
     """Suspect columns on a few rows of the sample, then check them on all the data."""
     if form.axes == 0 or len(survey.X) == 1:
@@ -51,9 +59,14 @@ def find_redundancy(rows: Rows, survey: Survey, form: Form) -> Redundancy | None
     # A sum is good to the precision of its type, or to about 6 digits of a text file.
     rounding = np.finfo(np.float32 if rows.X.dtype == np.float32 else float).eps
     slack = np.maximum(1e-6 * survey.spread, 8 * rounding * abs(X + origin).max(axis=0))
-    if form.axes == 2 and len(X) > d + 1 and survey.filled is survey.X:
+    if (
+        form.axes == 2
+        and len(X) > d + 1
+        and survey.filled is survey.X
+        and _is_thin(X, slack)
+    ):
         varied = np.flatnonzero(~constant)
-        unexplained = abs(np.linalg.qr(X[:, varied], mode="r").diagonal())
+        unexplained = abs(np.diagonal(np.linalg.qr(X[:, varied], mode="r")))
         suspect[varied[1:]] = (unexplained < slack[varied] * len(X) ** 0.5)[1:]
         if (dependent := suspect & ~constant).any():
             units = abs(X[:, ~suspect]).max(axis=0)
@@ -72,7 +85,7 @@ def find_redundancy(rows: Rows, survey: Survey, form: Form) -> Redundancy | None
         return (abs(errors) > 4 * slack[suspect]).any(axis=0) | informative
 
     redundant = suspect.copy()
-    redundant[suspect] = ~rows.fold(broken, d * suspect.sum(), np.logical_or)
+    redundant[suspect] = rows.fold(broken, d * float(suspect.sum())) == 0
     if not redundant.any() or redundant.all():
         return None
     kept = np.flatnonzero(~redundant)

@@ -51,24 +51,24 @@ def density(x: Point, gaussian: Gaussian) -> float:
     return exp(log_density(x, gaussian))
 
 
-def log_p(x: Point, gaussians: Mixture) -> float:
-    """ln p(x), where p(x) = SUM_j p(x|j) P(j)
+def _joint(x: Point, gaussians: Mixture) -> tuple[list[float], float]:
+    """p(x|j) P(j) for each j, all divided by one scale; and ln(scale).
 
     Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
-    So we work with logarithms, and take the largest term outside the sum.
+    Dividing by the largest of them prevents that, and cancels in the ratio.
     """
-    terms = [log_density(x, g) + log(g.prior) for g in gaussians]
-    largest = max(terms)
-    return largest + log(sum(exp(term - largest) for term in terms))
+    logs = [log_density(x, g) for g in gaussians]
+    largest = max(logs)
+    return [exp(ln_p - largest) * g.prior for ln_p, g in zip(logs, gaussians)], largest
 
 
 def e_step(points: Rows, gaussians: Mixture) -> list[list[float]]:
-    """Step 1: P(j|x) = p(x|j) P(j) / p(x), a row for each point."""
+    """Step 1: P(j|x) = p(x|j) P(j) / p(x), where p(x) = SUM_j p(x|j) P(j)."""
     posteriors = []
     for x in points:
-        log_px = log_p(x, gaussians)
-        row = [exp(log_density(x, g) + log(g.prior) - log_px) for g in gaussians]
-        posteriors.append(row)
+        joint, _ = _joint(x, gaussians)
+        p_x = sum(joint)
+        posteriors.append([p / p_x for p in joint])
     return posteriors
 
 
@@ -102,7 +102,8 @@ class Collapse(ValueError):
 
 def log_likelihood(points: Rows, gaussians: Mixture) -> float:
     """SUM_n ln p(x_n), which no iteration of EM can lower."""
-    return sum(log_p(x, gaussians) for x in points)
+    joints = (_joint(x, gaussians) for x in points)
+    return sum(log(sum(joint)) + log_scale for joint, log_scale in joints)
 
 
 def fit(points: Rows, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:

@@ -65,7 +65,9 @@ class Search:
             starts = islice(seeder.starts(method), n_starts)
             ranked += self._on(seeder.survey, tol)._contest(starts, _rank)[:2]
             del ranked[1:-2]
-            ranked.sort(key=lambda run: (_rank(run)[0], -run.parameters.log_likelihood(rows)))
+            ranked.sort(
+                key=lambda run: (_rank(run)[0], -run.parameters.log_likelihood(rows))
+            )
         sound = [run for run in ranked if not run.parameters.collapsed] or ranked[:1]
         return _first_sound(self.climb(run.parameters) for run in sound[:3])
 
@@ -162,6 +164,6 @@ def _strays(rows: Rows, survey: Survey, mixture: Mixture) -> tuple[Array, Array]
         order = np.argsort(np.concatenate(logs))[:256]
         return np.concatenate(X)[order], np.concatenate(logs)[order], sum(weights)
 
-    X, _, weight = rows.fold(find, mixture.cost / 2, worst)
+    X, _, weight = rows.fold(find, mixture.cost + 10, worst)
     share = survey.weights.sum() / rows.total_weight
     return X, np.full(len(X), share * weight / max(len(X), 1))

@@ -80,7 +80,9 @@ def choose(
     def fit(
         k: int, name: str, **defaults: Any
     ) -> tuple[Candidate, GaussianMixture, Concerns]:
-        options = defaults | params | {"covariance_type": name, "random_state": seed}
+        options: dict[str, Any] = (
+            defaults | params | {"covariance_type": name, "random_state": seed}
+        )
         model = GaussianMixture(k, **options)
         try:
             concerns = model._fit(rows)

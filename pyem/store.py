@@ -74,7 +74,8 @@ def loads(content: bytes, name: str) -> Model:
     if type(version) is not int or version != VERSION:
         advice = ": upgrade pyem" if type(version) is int and version > VERSION else ""
         raise ValueError(
-            f"{name} has format version {version!r}, and this pyem reads {VERSION}{advice}"
+            f"{name} has format version {version!r}, "
+            f"and this pyem reads {VERSION}{advice}"
         )
     try:
         return _decode(document)
@@ -103,7 +104,12 @@ def _encode(model: Model) -> Document:
         )
     model._require_fitted()
     params = model.get_params()
+    fitted: Document
     if isinstance(model, GaussianMixture):
+        params |= {
+            "n_components": model._mixture.k,
+            "covariance_type": model._mixture.form.name,
+        }
         kind, fitted = (
             "GaussianMixture",
             {
@@ -135,7 +141,7 @@ def _encode(model: Model) -> Document:
             },
         )
     if "classes" in fitted:
-        _classes(model.classes_.tolist())  # type: ignore[union-attr]
+        _classes(fitted["classes"].tolist())
     report = {n: vars(model)[f"{n}_"] for n in _REPORTS[kind] if f"{n}_" in vars(model)}
     columns = getattr(model, "feature_names_in_", None)
     return {
@@ -190,6 +196,11 @@ def _mixture(document: Document) -> GaussianMixture:
     parts = (_numbers(document, name) for name in ("weights", "means", "covariances"))
     model = GaussianMixture.from_parameters(*parts, document["covariance_type"])  # type: ignore[call-arg]
     model.set_params(**document["params"])
+    if (model.n_components, model.covariance_type) != (
+        model._mixture.k,
+        model._mixture.form.name,
+    ):
+        raise ValueError("its params do not match its components")
     if isinstance(model.fixed, list):
         model.fixed = tuple(model.fixed)
     return model
@@ -199,7 +210,9 @@ def _perceptron(document: Document) -> Perceptron:
     model = Perceptron().set_params(**document["params"])
     model.classes_, coef = _classes(document["classes"]), _numbers(document, "coef")
     units = 1 if len(model.classes_) == 2 else len(model.classes_)
-    model.n_features_in_ = max(coef.shape[-1] if coef.ndim else 0, 1)
+    if coef.ndim != 2 or not coef.size:
+        raise ValueError("coef must have a row of weights for each unit")
+    model.n_features_in_ = coef.shape[1]
     model.coef_ = as_parameter(coef, "coef", (units, model.n_features_in_))
     model.intercept_ = as_parameter(
         _numbers(document, "intercept"), "intercept", (units,)

@@ -74,9 +74,15 @@ def _bic(model: GaussianMixture, table: Table) -> float:
 
 
 def _fields(model: GaussianMixture) -> dict[str, Any]:
-    names = (
-        ["log_likelihood", "converged", "n_iter", "collapsed", "weights", "means", "covariances"]
-    )
+    names = [
+        "log_likelihood",
+        "converged",
+        "n_iter",
+        "collapsed",
+        "weights",
+        "means",
+        "covariances",
+    ]
     fitted = {name: np.asarray(getattr(model, f"{name}_")).tolist() for name in names}
     return {
         "n_components": model.n_components,

@@ -37,11 +37,17 @@ class Survey:
 
     @cached_property
     def centred(self) -> Array:
-        return self.filled - np.einsum("n,nd", self.weights, self.filled) / self.weights.sum()
+        return (
+            self.filled
+            - np.einsum("n,nd", self.weights, self.filled) / self.weights.sum()
+        )
 
     @cached_property
     def variances(self) -> Array:
-        return np.einsum("n,nd,nd->d", self.weights, self.centred, self.centred) / self.weights.sum()
+        return (
+            np.einsum("n,nd,nd->d", self.weights, self.centred, self.centred)
+            / self.weights.sum()
+        )
 
     @cached_property
     def _sorted(self) -> Array:
@@ -100,7 +106,7 @@ def _medians(ordered: Array) -> tuple[Array, Array]:
 
 
 def survey(rows: Rows, k: int, size: int, rng: np.random.Generator) -> Survey:
-    """Sample `size` rows from all over the data, or take them all if under twice that."""
+    """Sample `size` rows from all over the data, or take all if under twice that."""
     # The sample has its own stream, so later draws are the same with or without one.
     rng = np.random.default_rng(rng.integers(2**63))
     whole = rows.n <= 2 * size
@@ -109,7 +115,7 @@ def survey(rows: Rows, k: int, size: int, rng: np.random.Generator) -> Survey:
     if not whole and len(found.X) < k:
         more = distinct_rows(rows, k)
         found = found.extended(more, np.ones(len(more)))
-    for column in np.flatnonzero(np.isnan(found.X).all(axis=0)):
+    for column in np.flatnonzero(np.isnan(found.X).all(axis=0)).tolist():
         more = _rows_with_values(rows, column)
         if not len(more):
             raise ValueError(f"column {rows.names[column]!r} has no values")
@@ -121,7 +127,7 @@ def survey(rows: Rows, k: int, size: int, rng: np.random.Generator) -> Survey:
         )
     too_large = abs(found.filled).max(axis=0) > LARGEST
     if too_large.any() or found.spread.min() < SMALLEST:
-        column = too_large.argmax() if too_large.any() else found.spread.argmin()
+        column = int(too_large.argmax() if too_large.any() else found.spread.argmin())
         raise ValueError(
             f"column {rows.names[column]!r} is out of range: rescale it so that its "
             f"values are under {LARGEST:g} and differ by over {SMALLEST:g}"
@@ -153,7 +159,7 @@ def _draw(rows: Rows, size: int, rng: np.random.Generator) -> Parts:
     def pick(chunk: Chunk) -> Parts:
         low = before.get(chunk.start, chunk.start)
         amount = len(chunk.X) if chunk.weights is None else chunk.weights.sum()
-        here = marks[slice(*np.searchsorted(marks, [low, low + amount]))] - low
+        here: Array = marks[slice(*np.searchsorted(marks, [low, low + amount]))] - low
         if chunk.weights is not None:
             here = np.searchsorted(np.cumsum(chunk.weights)[:-1], here, side="right")
         picked, times = np.unique(here.astype(np.intp), return_counts=True)

@@ -64,6 +64,7 @@ def read_table(
     """
     name = "standard input" if path == "-" else os.fspath(path)
     try:
+        "".encode(encoding)
         if codecs.lookup(encoding).name == "utf-8":
             encoding = "utf-8-sig"
     except LookupError:
@@ -110,6 +111,9 @@ class _Choice:
                 return places[key]
             if str(key).isdecimal() and 1 <= int(key) <= width:
                 return int(key) - 1
+            alike = [a for name, a in places.items() if _fold(name) == _fold(str(key))]
+            if len(alike) == 1:
+                return alike[0]
             listed = ", ".join(f'"{name}"' for name in (names or ())[:20] if name)
             raise ValueError(
                 f'there is no column "{key}". It has columns 1 to {width}'
@@ -127,6 +131,11 @@ class _Choice:
                 f"column {Counter(used).most_common()[0][0] + 1} is used twice"
             )
         return columns, label, weights
+
+
+def _fold(name: str) -> str:
+    """Less its case, and the apostrophe that guards a spreadsheet from formulas."""
+    return name.removeprefix("'").casefold()
 
 
 @contextmanager
@@ -175,7 +184,7 @@ def _read_text(path: Path, layout: Layout, encoding: str, choice: _Choice) -> Ta
         return f'"{names[a]}"' if names and names[a] else str(a + 1)
 
     if chosen is None:
-        chosen, text = [], []
+        chosen, text = [], list[int]()
         for a in (a for a in range(width) if a not in (label, weights)):
             unnamed = not names or not names[a]
             if unnamed and found and found[a].numbers + found[a].words == 0:
@@ -191,8 +200,8 @@ def _read_text(path: Path, layout: Layout, encoding: str, choice: _Choice) -> Ta
             )
         if text:
             notes.append(f"left out text column(s) {', '.join(map(title, text))}")
-    for a in chosen + [weights] * (weights is not None):
-        if found and a is not None and (fault := found[a].fault):
+    for a in chosen if weights is None else [*chosen, weights]:
+        if found and (fault := found[a].fault):
             raise ValueError(f"line {fault[0]}, column {title(a)}: {_blame(fault[1])}")
     features = data if chosen == list(range(width)) else np.take(data, chosen, axis=1)
     refuse_totals(features)
@@ -210,7 +219,7 @@ def _read_text(path: Path, layout: Layout, encoding: str, choice: _Choice) -> Ta
 def _blame(cell: str) -> str:
     if "inf" in cell.lower() and len(cell) < 10:
         return f'"{cell}" is not a finite number'
-    advice = ". Write it plainly, with a decimal point, and with no thousands separator or unit"
+    advice = ". Write it with a decimal point, and no thousands separator or unit"
     return f'"{cell[:60]}" is not a number{advice if DRESSED.fullmatch(cell) else ""}'
 
 

@@ -37,7 +37,7 @@ def Q(new: float, old: float) -> float:
 
 
 def bound(new: float, old: float) -> float:
-    """Never above the log-likelihood, and equal to it at `old`. This is why EM works."""
+    """Never above the log-likelihood, and equal to it at `old`: why EM works."""
     return log_likelihood(old) + Q(new, old) - Q(old, old)
 
 
