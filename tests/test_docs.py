@@ -1,0 +1,66 @@
+"""The docs' code runs, their quotations are true, and imports point down the layers."""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(\w+)\n(.*?)```", re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_runs_and_links_lead_somewhere(page, tmp_path):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    (tmp_path / "pyem").mkdir()
+    shutil.copy(ROOT / "pyem" / "faithful.csv", tmp_path / "pyem")
+    code, commands, text = "", [], page.read_text()
+    for mark, language, block in BLOCK.findall(text):
+        if mark == "reference":
+            assert block in (ROOT / "pyem" / "reference.py").read_text()
+        elif mark.startswith("file: "):
+            (tmp_path / mark.removeprefix("file: ")).write_text(block)
+        elif language == "python":
+            code += block
+        elif language == "sh":
+            commands += re.findall(r"^pyem (.*)", block, re.M)
+
+    # -P keeps the stand-in pyem folder from being imported.
+    options = {"cwd": tmp_path, "env": os.environ | {"MPLBACKEND": "Agg"}}
+    (tmp_path / "page.py").write_text(f"import sys; sys.path.append('.')\n{code}")
+    runner = ["-m", "pytest"] if "def test_" in code else []
+    done = python("-P", *runner, "page.py", **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for command in commands:
+        line = f"{shlex.quote(sys.executable)} -P -m pyem {command}"
+        subprocess.run(line, shell=True, check=True, **options)
+
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [heading.replace(" ", "-") for heading in headings]
+
+
+def test_imports_point_down_the_layers():
+    listing = (ROOT / "docs" / "development.md").read_text().split("## Layers")[1]
+    order = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", listing, re.M)))
+    sources = {path.stem: path for path in (ROOT / "pyem").glob("[!_]*.py")}
+    assert set(order) == {*sources, "_kernel", "examples"}
+    for name, path in sources.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                imported = (
+                    [node.module] if node.module else [a.name for a in node.names]
+                )
+                assert set(imported) <= {
+                    *order[order.index(name) + 1 :],
+                    "__version__",
+                }, name

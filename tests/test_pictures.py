@@ -1,0 +1,185 @@
+"""The plots draw the model's own numbers, and the player replays them in a browser."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from PIL import Image
+from support import TYPES, assert_close, blobs, matrices
+
+from pyem import (
+    GaussianMixture,
+    MixtureClassifier,
+    datasets,
+    drawing,
+    plot,
+    reference,
+    select,
+)
+
+X = datasets.two_gauss()
+HISTORY = reference.fit(X.tolist(), reference.initialize(X.tolist(), 2, 0), 4)
+
+
+@pytest.fixture
+def ax():
+    figure, ax = pyplot.subplots()
+    yield ax
+    pyplot.close(figure)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_ellipses_lie_at_one_and_two_sigma(ax, name):
+    data = blobs(200, 3) @ [[1, 0.5, 0], [0, 1, 0.3], [0, 0, 2]]
+    model = GaussianMixture(2, covariance_type=name).fit(data)
+    assert plot.mixture(model, data, ax, columns=[2, 0]) is ax
+    assert len(ax.lines) == 4
+    for i, line in enumerate(ax.lines):
+        C = matrices(model.covariances_, name, 2, 3)[i // 2][np.ix_([2, 0], [2, 0])]
+        r = line.get_xydata() - model.means_[i // 2, [2, 0]]
+        np.testing.assert_allclose(np.vecdot(r @ np.linalg.inv(C), r), (1 + i % 2) ** 2)
+
+
+def test_one_column_gives_a_density_and_many_give_pairs(ax):
+    model = GaussianMixture(2).fit(X[:, 0])
+    xs, ys = plot.mixture(model, X[:, 0], ax).lines[0].get_data()
+    np.testing.assert_allclose(ys, np.exp(model.score_samples(xs)), atol=1e-3)
+    wide = blobs(200, 4)
+    assert len(plot.mixture(GaussianMixture(2).fit(wide), wide, ax)) == 6
+
+
+def test_a_million_points_are_thinned(ax):
+    plot.mixture(HISTORY[-1], blobs(1_000_000), ax)
+    assert len(ax.collections[0].get_offsets()) == plot.MOST_POINTS
+
+
+def test_curves_and_trails_show_the_history(ax):
+    model = GaussianMixture(2, random_state=0).fit(X)
+    values = plot.likelihood(model, ax).lines[0].get_ydata()
+    assert list(values) == [step.log_likelihood for step in model.history_]
+    trail = [list(step[1].mean) for step in HISTORY]
+    assert trail in [
+        line.get_xydata().tolist() for line in plot.trails(HISTORY, X, ax).lines
+    ]
+
+
+def test_bic_rings_the_winner(ax):
+    selection = select(X, range(1, 4), random_state=0)
+    ring = plot.bic(selection, ax).lines[-1].get_xydata()
+    assert ring.tolist() == [[2, pytest.approx(selection.best.bic(X))]]
+
+
+def test_boundary_lies_where_the_classes_are_equally_likely(ax):
+    y = np.arange(500) >= 250
+    model = MixtureClassifier().fit(X, y)
+    lines = [
+        c
+        for c in plot.boundary(model, X, y, ax).collections
+        if not getattr(c, "filled", True)
+    ]
+    p = model.predict_proba(lines[0].get_paths()[0].vertices)
+    np.testing.assert_allclose(p, 0.5, atol=0.06)
+
+
+def test_animation_shows_plain_steps_from_the_start():
+    means, sigmas, priors = map(np.array, zip(*HISTORY[0]))
+    start = {"means_init": means, "covariances_init": sigmas**2, "weights_init": priors}
+    model = GaussianMixture(2, covariance_type="spherical", **start)
+    (scene,) = plot.animate(model, X, 4).scenes
+    assert_close(
+        [scene.outlines[:, :, 2]], [[[g.mean for g in step] for step in HISTORY]]
+    )
+    posteriors = np.array(reference.e_step(X.tolist(), HISTORY[2]))
+    assert_close([scene.colours[2]], [drawing.blend(posteriors)])
+    assert not hasattr(model, "means_")
+
+
+@pytest.mark.parametrize("data", [X, X[:, 0]], ids=["2-D", "1-D"])
+def test_gif_has_a_frame_for_the_start_and_for_each_half_step(tmp_path, data):
+    plot.animate(GaussianMixture(2, random_state=0), data, 3).save(tmp_path / "run.gif")
+    assert Image.open(tmp_path / "run.gif").n_frames == 7
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(
+            None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+        ),
+        None,
+    )
+    if not path:
+        pytest.skip("the player's tests need Chromium on PATH")
+    api = pytest.importorskip(
+        "playwright.sync_api", reason="the player's tests need playwright"
+    )
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    page, trouble = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on(
+        "request",
+        lambda request: request.url.startswith("file:") or trouble.append(request),
+    )
+    page.emulate_media(reduced_motion="reduce")
+    yield page
+    assert not trouble
+
+
+def test_player_steps_through_e_and_m(page, tmp_path):
+    plot.animate(HISTORY, X).save(tmp_path / "run.html")
+    assert (tmp_path / "run.html").stat().st_size < 50_000
+    page.clock.install()
+    page.goto((tmp_path / "run.html").as_uri())
+
+    def state():
+        fills = page.eval_on_selector_all(
+            "#points circle", "dots => dots.map(d => d.style.fill)"
+        )
+        return page.inner_text("#heading"), fills, page.inner_html("#gaussians")
+
+    start = state()
+    page.keyboard.press("ArrowRight")
+    e = state()
+    assert (e[0], e[2]) == ("Iteration 1: E-step", start[2])
+    assert len(set(start[1])) == 1 < len(set(e[1]))
+    assert "p(x|j)" in page.inner_text("#formula")
+    page.click("#step")
+    m = state()
+    assert m[:2] == ("Iteration 1: M-step", e[1])
+    assert m[2] != e[2]
+    assert (
+        page.text_content("#value") == f"{reference.log_likelihood(X, HISTORY[1]):.3f}"
+    )
+    page.keyboard.press("ArrowLeft")
+    assert state() == e
+
+    page.fill("#slider", "5")
+    assert state()[0] == "Iteration 3: E-step"
+    page.click("#play")
+    page.click("#play")
+    paused = state()
+    page.clock.run_for(5000)
+    assert state() == paused
+    page.click("#play")
+    page.clock.run_for(5000)
+    assert (state()[0], page.inner_text("#play")) == ("Iteration 4: M-step", "Play")
+
+
+def test_player_shows_inline_and_keeps_names_as_text(page):
+    name = '</script><b>"&amp;'
+    animation = plot.animate(
+        GaussianMixture(2, random_state=0), pd.DataFrame({name: X[:, 0]})
+    )
+    page.set_content(animation._repr_html_())
+    inner = page.frame_locator("iframe")
+    inner.locator("#step").click()
+    assert inner.locator("#heading").inner_text() == "Iteration 1: E-step"
+    assert name in inner.locator("#stage text").all_text_contents()
+    assert inner.locator("b").count() == 0

@@ -1,0 +1,158 @@
+"""GaussianMixture's mathematics, for all six types, with weights and fixed parts."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.mixture import GaussianMixture as Oracle
+from support import (
+    PARTS,
+    TYPES,
+    assert_close,
+    assert_never_falls,
+    blobs,
+    cases,
+    constrained,
+    matrices,
+    parameters,
+    quietly,
+)
+
+from pyem import GaussianMixture
+
+fixed_parts = st.sets(st.sampled_from(PARTS))
+with_holes = (0.0, 0.0, 0.2)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@given(cases(["spherical", "diag", "tied", "full"]), st.sampled_from([0, 1e-6, 0.1]))
+def test_plain_steps_equal_scikit_learns(case, ridge):
+    X = np.vstack([case.X, 6 - case.X, case.X[::-1, ::-1]])
+    options = {
+        "covariance_type": case.name,
+        "tol": 0,
+        "max_iter": 3,
+        "reg_covar": ridge,
+        "weights_init": case.weights,
+        "means_init": case.means,
+        "precisions_init": case.model().precisions_,
+    }
+    ours = quietly(GaussianMixture(len(case.means), accelerate=False, **options).fit, X)
+    assume(not ours.collapsed_)
+    theirs = Oracle(len(case.means), **options).fit(X)
+
+    def facts(m):
+        yield from (*parameters(m), m.precisions_, m.precisions_cholesky_)
+        yield from (m.lower_bound_, m.lower_bounds_, m.n_iter_, m.bic(X), m.aic(X))
+        yield from (m.score(X), m.score_samples(X), m.predict_proba(X))
+
+    assert_close(facts(ours), facts(theirs), 1e-9)
+
+
+@given(cases(missing=with_holes), fixed_parts, st.booleans(), st.booleans())
+def test_likelihood_never_falls_and_fixed_parts_stay(case, fixed, accelerate, prior):
+    # With tol=0 nothing is checked or dropped on the way: these are the raw steps.
+    model = case.fit(
+        25, fixed=fixed, accelerate=accelerate, prior="conjugate" if prior else None
+    )
+    assert len(model.history_) == 26
+    assert_never_falls([step.log_posterior for step in model.history_])
+    for name in fixed:
+        assert_close([getattr(model, f"{name}_")], [getattr(case, name)], 1e-15)
+    np.testing.assert_allclose(model.predict_proba(case.X).sum(axis=1), 1, rtol=1e-14)
+
+
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(3, 25), st.integers(1, 4)),
+        elements=st.integers(-3, 3) | st.floats(-1e4, 1e4).map(lambda x: round(x, 4)),
+    ),
+    st.sampled_from(TYPES),
+    st.integers(1, 3),
+)
+def test_any_data_gives_a_finite_model_whose_likelihood_never_fell(X, name, k):
+    assume(len(np.unique(X + 0.0, axis=0)) >= k)
+    model = quietly(GaussianMixture(k, covariance_type=name, random_state=0).fit, X)
+    assert all(np.isfinite(part).all() for part in parameters(model))
+    assert_never_falls([step.log_likelihood for step in model.history_])
+    assert model.score(X) * len(X) == pytest.approx(
+        model.log_likelihood_, rel=1e-9, abs=1e-9
+    )
+
+
+@given(cases(), st.floats(-1e12, 1e12))
+def test_one_component_gives_the_ml_estimate_from_any_start(case, shift):
+    covariance = np.atleast_2d(np.cov(case.X.T, aweights=case.row_weights, ddof=0))
+    start = constrained(np.eye(len(covariance))[None], [1], case.name)
+    model = case._replace(
+        weights=[1], means=case.means[:1] + shift, covariances=start
+    ).fit()
+    mean = np.average(case.X, 0, case.row_weights)
+    assert_close(
+        parameters(model), ([1], [mean], constrained(covariance[None], [1], case.name))
+    )
+
+
+@given(cases(missing=with_holes), fixed_parts)
+def test_integer_weights_equal_repeated_and_shuffled_rows(case, fixed):
+    weights = case.row_weights * (np.arange(len(case.X)) % 7 != 6)
+    repeated = np.random.default_rng(0).permutation(
+        case.X.repeat(weights.astype(int), 0)
+    )
+    assert_close(
+        parameters(case._replace(row_weights=weights).fit(fixed=fixed)),
+        parameters(case._replace(X=repeated, row_weights=None).fit(fixed=fixed)),
+    )
+
+
+@pytest.mark.parametrize("n", [300, 40_000])
+def test_default_fit_takes_weights_as_repeats(n):
+    X, weights = blobs(n, k=3, gap=3), np.random.default_rng(1).integers(0, 4, n)
+    weighted = GaussianMixture(3, random_state=0).fit(X, sample_weight=weights)
+    repeated = GaussianMixture(3, random_state=0).fit(X.repeat(weights, axis=0))
+    assert_close(parameters(weighted), parameters(repeated), 1e-8)
+    assert weighted.bic(X, weights) == pytest.approx(repeated.bic(X.repeat(weights, 0)))
+
+
+@given(cases(), fixed_parts, st.integers(0, 99))
+def test_model_moves_with_every_linear_map_that_its_type_allows(case, fixed, seed):
+    rng, (k, d) = np.random.default_rng(seed), case.means.shape
+    rotation = np.linalg.qr(rng.normal(size=(d, d)))[0]
+    scales = 10 ** rng.uniform(-6, 6, d)
+    if "spherical" in case.name:
+        A = rotation * scales[0]
+    else:
+        A = (np.eye(d) if "diag" in case.name else rotation) * scales
+    shift = rng.normal(0, 100, d) @ A
+
+    def mapped(covariances, B):
+        full = B.T @ matrices(covariances, case.name, k, d) @ B
+        return constrained(full, np.ones(k), case.name)
+
+    moved = case._replace(
+        X=case.X @ A + shift,
+        means=case.means @ A + shift,
+        covariances=mapped(case.covariances, A),
+    ).fit(fixed=fixed)
+    plain, back = case.fit(fixed=fixed), np.linalg.inv(A)
+    restored = (
+        moved.weights_,
+        (moved.means_ - shift) @ back,
+        mapped(moved.covariances_, back),
+    )
+    assert_close(restored, parameters(plain), 1e-9)
+    jacobian = case.row_weights.sum() * np.linalg.slogdet(A)[1]
+    assert moved.log_likelihood_ + jacobian == pytest.approx(
+        plain.log_likelihood_, rel=1e-8
+    )
+
+
+@given(cases())
+def test_covariances_are_taken_about_fixed_means(case):
+    _, posteriors, _, _ = case.textbook()
+    shares, r = posteriors * case.row_weights[:, None], case.X[:, None] - case.means
+    full = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
+    expected = constrained(full, shares.sum(axis=0), case.name)
+    assert_close([case.fit(fixed=["means"]).covariances_], [expected])
