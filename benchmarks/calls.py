@@ -1,0 +1,287 @@
+"""Whole calls through the public interfaces, beside scikit-learn where it has them."""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import peers
+import sklearn.linear_model
+import sklearn.mixture
+from common import SIX, Shape, geometric_mean, ms, seconds, table
+from threadpoolctl import threadpool_limits
+
+import pyem
+
+Theirs = sklearn.mixture.GaussianMixture
+
+
+def ours(call: Callable[[], object], budget: float = 0.5) -> float:
+    time.sleep(0.2)  # Let the peer's spinning threads go to sleep.
+    return seconds(call, budget)
+
+
+def theirs(call: Callable[[], object], budget: float = 0.5) -> float:
+    """At the better of one thread and all."""
+    with threadpool_limits(1):
+        single = seconds(call, budget)
+    return min(single, seconds(call, budget))
+
+
+def compare(label: str, mine: float, peer: float) -> list[str]:
+    return [label, ms(mine), ms(peer), f"{peer / mine:.1f}x"]
+
+
+def iteration(X: Any, shape: Shape, first: Any = None, **more: Any) -> float:
+    steps = peers.pyem(X, shape.k, shape.covariance, first=first, **more)
+    return (ours(lambda: steps(12)) - ours(lambda: steps(2))) / 10
+
+
+def default_fits() -> str:
+    parts = []
+    for title, separation in ("Overlapping", 4), ("Well separated", 60):
+        rows, leads = [], []
+        for shape in SIX:
+            X = shape.data(separation)
+            options = {"covariance_type": shape.covariance, "random_state": 0}
+            a, b = pyem.GaussianMixture(shape.k, **options), Theirs(shape.k, **options)
+            times = ours(partial(a.fit, X)), theirs(partial(b.fit, X))
+            rows.append(
+                [*compare(str(shape), *times), f"{a.score(X) - b.score(X):+.1e}"]
+            )
+            leads.append(times[1] / times[0])
+        header = [
+            f"{title}, ms",
+            "pyem",
+            "scikit-learn",
+            "Lead",
+            "Log-likelihood gain a point",
+        ]
+        parts += [table(header, rows), f"Geometric mean: {geometric_mean(leads):.1f}x."]
+    return "\n\n".join(parts)
+
+
+def predictions() -> str:
+    methods = "predict", "predict_proba", "score_samples"
+    leads = np.empty((len(SIX), len(methods)))
+    for i, shape in enumerate(SIX):
+        X = shape.data()
+        b = Theirs(shape.k, covariance_type=shape.covariance, max_iter=2).fit(
+            X[:20_000]
+        )
+        parameters = b.weights_, b.means_, b.covariances_, shape.covariance
+        a = pyem.GaussianMixture.from_parameters(*parameters)
+        for j, name in enumerate(methods):
+            peer = theirs(partial(getattr(b, name), X), 0.3)
+            leads[i, j] = peer / ours(partial(getattr(a, name), X), 0.2)
+    means = [geometric_mean(column) for column in leads.T]
+    rows = [
+        [label, *(f"{lead:.1f}x" for lead in row)]
+        for label, row in [*zip(SIX, leads), ("Geometric mean", means)]
+    ]
+    return table(["Lead over scikit-learn", *(f"`{m}`" for m in methods)], rows)
+
+
+def small_calls() -> str:
+    X, rows = pyem.datasets.annulus(), []
+    for name in "full", "spherical":
+        a, b = peers.pyem(X, 7, name), peers.scikit_learn(X, 7, name)
+        label = f"100 iterations on the 500 x 2 ring, k = 7, {name}"
+        rows.append(compare(label, ours(partial(a, 100)), theirs(partial(b, 100))))
+    for label, data in ("ring", X), ("overlapping data", Shape("", 500, 2, 7).data()):
+
+        def fits(kind: type, data: np.ndarray = data, **more: int) -> None:
+            for seed in range(5):
+                kind(7, random_state=seed, **more).fit(data)
+
+        times = (
+            ours(partial(fits, pyem.GaussianMixture)),
+            theirs(partial(fits, Theirs, n_init=10)),
+        )
+        label = f"Default fit of 500 x 2 {label}, k = 7, against `n_init=10`"
+        rows.append(compare(label, times[0] / 5, times[1] / 5))
+    a, b = (kind(7).fit(X).predict for kind in (pyem.GaussianMixture, Theirs))
+    one = X[:1]
+    rows.append(
+        compare("`predict` of one row", ours(lambda: a(one)), theirs(lambda: b(one)))
+    )
+    large = Shape("full", 100_000, 8, 5).data()
+    a, b = (kind(5).fit(large).sample for kind in (pyem.GaussianMixture, Theirs))
+    times = ours(lambda: a(10**6)), theirs(lambda: b(10**6))
+    rows.append(compare("`sample` of 1,000,000 x 8", *times))
+
+    for n, d in (1_000_000, 8), (100_000, 100):
+        rng = np.random.default_rng(0)
+        X = rng.standard_normal((n, d))
+        y = X @ rng.normal(0, d**-0.5, d) + rng.normal(0, 0.1, n) > 0
+        for shuffle in False, True:
+            a = pyem.Perceptron(max_iter=5, shuffle=shuffle)
+            b = sklearn.linear_model.Perceptron(max_iter=5, tol=None, shuffle=shuffle)
+            label = f"5 perceptron epochs on {n:,} x {d}{', shuffled' * shuffle}"
+            rows.append(
+                compare(label, ours(partial(a.fit, X, y)), theirs(partial(b.fit, X, y)))
+            )
+
+    for label, X in ("Old Faithful", pyem.datasets.faithful()), ("100,000 x 8", large):
+        types = "spherical", "diag", "tied", "full"
+
+        def grid(X: np.ndarray = X, types: tuple[str, ...] = types) -> None:
+            for k in range(1, 10):
+                for name in types:
+                    Theirs(k, covariance_type=name, random_state=0).fit(X).bic(X)
+
+        mine = ours(partial(pyem.select, X, covariance_types=types, random_state=0))
+        label = f"`select` of 36 models on {label}, against one start each"
+        rows.append(compare(label, mine, theirs(grid)))
+    return table(["Milliseconds", "pyem", "scikit-learn", "Lead"], rows)
+
+
+def scaling() -> str:
+    rows = []
+    for shape in SIX:
+        figures = []
+        for size in shape, shape._replace(n=10 * shape.n):
+            X = size.data()
+            tracemalloc.start()
+            peers.pyem(X, size.k, size.covariance)(2)
+            figures.append((iteration(X, size), tracemalloc.get_traced_memory()[1]))
+            tracemalloc.stop()
+        threads = iteration(X, size, n_jobs=1) / iteration(X, size, n_jobs=2)
+        (small, memory), (large, more_memory) = figures
+        megabytes = f"{memory / 2**20:.1f}, {more_memory / 2**20:.1f}"
+        rows.append([shape, f"{large / small:.1f}x", megabytes, f"{threads:.2f}x"])
+    header = ["", "Time for 10x the rows", "Working MB, 1x and 10x", "Two threads, 10x"]
+    return table(header, rows)
+
+
+def missing_values() -> str:
+    rows = []
+    for name, d in ("full", 8), ("tied", 8), ("diag", 8), ("full", 30):
+        shape = Shape(name, 100_000, d, 5)
+        X = shape.data()
+        holed = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
+        complete, incomplete = iteration(X, shape), iteration(holed, shape, first=X)
+        rows.append(
+            [shape, ms(complete), ms(incomplete), f"{incomplete / complete:.1f}x"]
+        )
+    return table(["One iteration, ms", "Complete", "10% missing", "Cost"], rows)
+
+
+def dask_cluster() -> str:
+    import dask.array as da
+    from distributed import Client, wait
+
+    shape, rows = Shape("full", 8_000_000, 8, 5), []
+    X = shape.data()
+    local = iteration(X, shape, n_jobs=2)
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(host="127.0.0.1", silence_logs=50, **options):
+        for blocks in 2, 16, 64:
+            lazy = da.from_array(X, chunks=(shape.n // blocks, -1)).persist()
+            wait(lazy)
+            spread = iteration(lazy, shape, first=X)
+            rows.append([blocks, ms(spread), ms(local), ms(spread - local)])
+    header = [f"Blocks of {shape}", "Two workers, ms", "In memory, ms", "Overhead, ms"]
+    return table(header, rows)
+
+
+def _command(*arguments: object) -> float:
+    command = [sys.executable, "-m", "pyem", *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return seconds(lambda: subprocess.run(command, check=True, **quiet))
+
+
+def files_and_commands() -> str:
+    from matplotlib.figure import Figure
+
+    X = Shape("full", 1_000_000, 4, 5).data(8)
+    model = pyem.GaussianMixture(5, random_state=0).fit(X[:, :2])
+
+    def draw() -> None:
+        figure = Figure()
+        pyem.plot.mixture(model, X[:, :2], figure.subplots())
+        figure.savefig(io.BytesIO())
+
+    rows = [["`plot.mixture` of 1,000,000 points, to PNG", ms(seconds(draw))]]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        large, small, saved = (
+            folder / "large.csv",
+            folder / "small.csv",
+            folder / "m.json",
+        )
+        np.savetxt(large, X, "%.8g", ",")
+        np.savetxt(small, pyem.datasets.faithful(), "%g", ",")
+        for label, call in (
+            ("`numpy.loadtxt`", partial(np.loadtxt, large, delimiter=",")),
+            ("`read_table`", partial(pyem.read_table, large)),
+        ):
+            tracemalloc.start()
+            call()
+            peak = tracemalloc.get_traced_memory()[1] / X.nbytes
+            tracemalloc.stop()
+            label += f" of large.csv, 1,000,000 x 4 (peak {peak:.1f}x the array)"
+            rows.append([label, ms(seconds(call))])
+        for arguments in (
+            ["--help"],
+            ["homework", "--out", folder / "out"],
+            ["homework", "--out", folder / "out", "--backend", "python"],
+            ["fit", small, "-k", 2],
+            ["fit", small],
+            ["fit", large, "-k", 5, "--out", saved],
+            ["predict", saved, large],
+            ["sample", saved, "-n", 10**6],
+            ["example", "coins"],
+        ):
+            label = " ".join(map(str, arguments)).replace(name + os.sep, "")
+            rows.append([f"`pyem {label}`", ms(_command(*arguments))])
+    return table(["From start to end", "ms"], rows)
+
+
+def beyond_memory() -> str:
+    """A default fit from the command line, watching the memory that no file backs."""
+    import psutil
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "big.npy")
+        block = Shape("full", 2**20, 8, 5, "float32").data(8)
+        for blocks in 32, 128:
+            shape = (blocks * len(block), 8)
+            big = np.lib.format.open_memmap(path, "w+", np.float32, shape)
+            for i, part in enumerate(np.split(big, blocks)):
+                part[:] = block + np.float32(i * 1e-5)
+            big.flush()
+            del big, part
+            start, peak = time.perf_counter(), 0
+            command = [
+                sys.executable,
+                "-m",
+                "pyem",
+                "fit",
+                path,
+                "-k",
+                "5",
+                "--seed",
+                "0",
+            ]
+            child = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+            while child.poll() is None:
+                memory = child.memory_info()
+                peak = max(peak, memory.rss - memory.shared)
+                time.sleep(0.02)
+            elapsed = time.perf_counter() - start
+            status = next(line for line in child.stdout if "onverged" in line).strip()
+            label = f"{path.stat().st_size / 2**30:.0f} GiB, {shape[0]:,} x 8 float32"
+            rows.append([label, f"{elapsed:.1f}", f"{peak / 2**20:.0f}", status])
+    return table(
+        ["`pyem fit big.npy -k 5`", "Seconds", "Own memory, MB", "Result"], rows
+    )
