@@ -1,0 +1,51 @@
+"""Redraws the pictures in docs/img, but for the benchmark's chart."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pyem import datasets, drawing, plot, reference
+from pyem.cli import main
+
+IMAGES = Path(__file__).parent / "img"
+X = datasets.two_gauss()
+history = reference.fit(X.tolist(), reference.initialize(X.tolist(), 2, 0), 8)
+
+
+def step_picture(name, colours, solid, dashed=()):
+    figure = drawing.new_figure(4.4, 3.6)
+    ax = figure.subplots()
+    ax.scatter(*X.T, s=12, color=colours, lw=0)
+    for gaussians, style in (solid, "-"), (dashed, "--"):
+        for j, g in enumerate(gaussians):
+            circle = g.mean + g.sigma * drawing.CIRCLE
+            ax.plot(*circle.T, style, color=drawing.colour(j), lw=1 + (style == "-"))
+            ax.plot(
+                *g.mean,
+                "o",
+                color=drawing.colour(j),
+                mec="black",
+                ms=4 + 4 * (style == "-"),
+            )
+    ax.set(xlim=(-3.5, 4.5), ylim=(-2.3, 4))
+    drawing.label(ax, "x", "y", equal=True)
+    figure.savefig(IMAGES / f"{name}.png", dpi=100)
+
+
+shares = drawing.blend(np.array(reference.e_step(X.tolist(), history[0])))
+step_picture("start", drawing.GREY, history[0])
+step_picture("e_step", shares, history[0])
+step_picture("m_step", shares, history[1], history[0])
+plot.animate(history, X).save(IMAGES / "run.gif")
+
+with tempfile.TemporaryDirectory() as folder:
+    main(["homework", "--out", folder])
+    main(["example", "linkage", "--plot", f"{folder}/bound.png"])
+    shutil.move(f"{folder}/perceptron_boundary.png", f"{folder}/boundary.png")
+    for name, width in ("annulus_start1", 900), ("boundary", 520), ("bound", 900):
+        picture = Image.open(f"{folder}/{name}.png").convert("RGB")
+        picture.thumbnail((width, width), Image.Resampling.LANCZOS)
+        picture.save(IMAGES / f"{name}.png", optimize=True)
