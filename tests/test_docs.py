@@ -31,14 +31,13 @@ def test_code_runs_and_links_lead_somewhere(page, tmp_path):
         elif language == "sh":
             commands += re.findall(r"^pyem (.*)", block, re.M)
 
-    # -P keeps the stand-in pyem folder from being imported.
     options = {"cwd": tmp_path, "env": os.environ | {"MPLBACKEND": "Agg"}}
-    (tmp_path / "page.py").write_text(f"import sys; sys.path.append('.')\n{code}")
+    (tmp_path / "page.py").write_text(code)
     runner = ["-m", "pytest"] if "def test_" in code else []
-    done = python("-P", *runner, "page.py", **options)
+    done = python(*runner, "page.py", **options)
     assert done.returncode == 0, done.stdout + done.stderr
     for command in commands:
-        line = f"{shlex.quote(sys.executable)} -P -m pyem {command}"
+        line = f"{shlex.quote(sys.executable)} -m pyem {command}"
         subprocess.run(line, shell=True, check=True, **options)
 
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
