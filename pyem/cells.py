@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ._kernel import Array
-from .layout import DRESSED, Layout, Record, number, records
+from .layout import Layout
+from .tokens import DRESSED, Record, number, records
 
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|sums?|summe|gesamt|mean|average)\b\W*", re.I
-)
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sums?|summe|gesamt)\s*([:(].*)?", re.I)
+_SUMMARY = re.compile(r"(mean|average|avg|median|sd|std|stdev)\W*", re.I)
 
 
 @dataclass
@@ -80,7 +80,7 @@ def read_any(
                 f"line {line} could be a comment, or a row whose first cell is "
                 f'"{cells[0]}". Delete it, or put that cell in quotes'
             )
-    _refuse_named_totals(last)
+    _refuse_named(_SUMMARY, last, last[-8:])
     if empty:
         notes.append(f"skipped {empty} empty row(s)")
     return np.concatenate(blocks), columns
@@ -108,6 +108,8 @@ def _convert(
         ]
         faults = {t for t, v in parsed.items() if v is None or abs(v) == np.inf}
         words = {text for text in faults if not DRESSED.fullmatch(text.strip())}
+        if totals := {word for word in words if _TOTAL.fullmatch(word.strip())}:
+            _refuse_named(_TOTAL, rows, [row for row in rows if row[1][a] in totals])
         count = sum(map(words.__contains__, texts))
         column.words += count
         column.numbers += sum(parsed[text] == parsed[text] for text in texts) - count
@@ -138,7 +140,7 @@ def _mend_width(line: int, cells: list[str], layout: Layout) -> None:
     ):
         cells[:] = (cells + [""] * width)[:width]
         return
-    _refuse_named_totals([(line, cells)])
+    _refuse_named(_TOTAL, [], [(line, cells)])
     hint = ". Are there decimal commas?" if layout.delimiter == "," else ""
     if found == 1 and number(cells[0], layout.point) is None:
         hint = ". If it is a note, start it with #"
@@ -147,32 +149,48 @@ def _mend_width(line: int, cells: list[str], layout: Layout) -> None:
     )
 
 
-def _refuse_named_totals(rows: list[Record]) -> None:
-    for line, cells in rows[-3:]:
+def _refuse_named(
+    pattern: re.Pattern[str], rows: list[Record], suspects: list[Record]
+) -> None:
+    """A word such as Total marks a summary, unless it is as common as a class."""
+    for line, cells in suspects:
         for a, cell in enumerate(cells):
-            if (
-                _TOTAL.fullmatch(cell.strip())
-                and sum(c[a] == cell for _, c in rows) == 1
-            ):
+            if pattern.fullmatch(cell.strip()):
+                if sum(other[a] == cell for _, other in rows) > max(1, len(rows) / 4):
+                    return
                 raise ValueError(
-                    f'line {line}: "{cell.strip()}" marks a row of totals, which is no '
-                    "data point. Delete it"
+                    f'line {line}: "{cell.strip()}" marks a row of totals or averages, '
+                    "which is no data point. Delete it"
                 )
 
 
+def blank_lines(path: Path, layout: Layout, rows: int) -> int:
+    """How many lines among the data gave no row."""
+    with open(path, "rb") as file:
+        lines = trailing = 0
+        while block := file.read(2**20):
+            lines += block.count(b"\n")
+            trailing = block[len(block.rstrip()) :].count(b"\n")
+    return max(0, lines - trailing + 1 - layout.skip - rows)
+
+
 def refuse_totals(data: Array) -> None:
-    """A last row that is the sum of the others would pass for one far-off point."""
-    last, others = data[-1], data[:-1]
-    given = np.flatnonzero(last == last)
-    if len(others) < 4 or not len(given):
-        return
-    for a in given:
-        column = others[:, a]
-        if not np.isclose(np.nansum(column), last[a], rtol=1e-3, atol=0):
-            return
-        if last[a] % 1 == 0 and abs(last[a]) <= np.fmax.reduce(abs(column)):
-            return  # Small whole numbers can add up so by chance.
-    raise ValueError(
-        "the last row holds the totals of the rows above. Delete it or, if it is a "
-        "data point, move it up"
-    )
+    """A row that is the sum of those above would pass for one far-off point."""
+    for end in range(max(4, len(data) - 4), len(data)):
+        last, others = data[end], data[:end]
+        given = np.flatnonzero(last == last)
+        if len(given) and all(_is_total(last[a], others[:, a]) for a in given):
+            raise ValueError(
+                f"data row {end + 1} holds the totals of the rows above. Delete it or, "
+                "if it is a data point, move it to the top"
+            )
+
+
+def _is_total(value: float, column: Array) -> bool:
+    with np.errstate(all="ignore"):
+        total = column.sum()
+        total = total if total == total else np.nansum(column)
+        if not abs(total - value) <= 1e-3 * abs(value):
+            return False
+    # Small whole numbers can add up so by chance.
+    return bool(value % 1 or abs(value) > np.fmax.reduce(abs(column)))

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,10 @@ import numpy as np
 
 from ._kernel import Array
 from .arrays import as_matrix
-from .cells import Column, read_any, read_clean, refuse_totals
+from .cells import Column, blank_lines, read_any, read_clean, refuse_totals
 from .files import AnyPath
-from .layout import DRESSED, Layout, find_layout
+from .layout import Layout, find_layout
+from .tokens import DRESSED, MISSING
 
 MOST_COLUMNS = 100_000
 Key = str | int  # a column's name, or its number from 1
@@ -76,11 +77,15 @@ def read_table(
             if binary:
                 return _read_npy(source, _Choice(columns, label, weights))
             layout = find_layout(_head(source, encoding), header)
+            wanted = {*(columns or ()), label, weights, *(names or ())}
+            if layout.hinted and wanted & {*layout.hinted}:
+                layout = replace(layout, names=layout.hinted)
             if columns is None and layout.names:
                 columns = names
-            return _read_text(
+            table = _read_text(
                 source, layout, encoding, _Choice(columns, label, weights)
             )
+            return _in_order(table, names) if names and table.columns else table
     except UnicodeError:
         raise ValueError(
             f"{name} is not {encoding.removesuffix('-sig')} text. Save it as CSV in "
@@ -180,6 +185,9 @@ def _read_text(path: Path, layout: Layout, encoding: str, choice: _Choice) -> Ta
     if data is None:
         data, found = read_any(path, layout, encoding, label, notes)
 
+    if width == 1 and (blank := blank_lines(path, layout, len(data))):
+        notes.append(f"skipped {blank} blank or comment line(s); write NA for no value")
+
     def title(a: int) -> str:
         return f'"{names[a]}"' if names and names[a] else str(a + 1)
 
@@ -216,6 +224,15 @@ def _read_text(path: Path, layout: Layout, encoding: str, choice: _Choice) -> Ta
     )
 
 
+def _in_order(table: Table, names: Sequence[str]) -> Table:
+    """If the columns chosen are those named, put them in the order of the names."""
+    found, wanted = [list(map(_fold, row or ())) for row in (table.columns, names)]
+    if found == wanted or sorted(found) != sorted(set(wanted)):
+        return table
+    order = list(map(found.index, wanted))
+    return replace(table, data=table.data[:, order], columns=list(names))
+
+
 def _blame(cell: str) -> str:
     if "inf" in cell.lower() and len(cell) < 10:
         return f'"{cell}" is not a finite number'
@@ -226,7 +243,7 @@ def _blame(cell: str) -> str:
 def _labels(numbers: Array, column: Column | None) -> Array:
     if column and column.fault:
         labels = np.array(column.text)
-        absent = np.isin(labels, ("", "NA"))
+        absent = np.isin(np.strings.lower(labels), list(MISSING))
     else:
         labels, absent = np.array(numbers), np.isnan(numbers)
     if absent.any():

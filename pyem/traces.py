@@ -92,20 +92,16 @@ class SavedTrace(NamedTuple):
 
 def read_trace(path: AnyPath, d: int) -> SavedTrace:
     """A circular mixture's iterations, as any program may have printed them."""
-    table = read_table(path)
     wanted = ["iteration", "component", "prior", *(["mean"] * d), "sigma"]
+    table = read_table(path)
     order = list(range(len(wanted)))
-    if table.columns:
-        kinds = [_kind(name) for name in table.columns]
-        order = [
-            a
-            for kind in dict.fromkeys(wanted)
-            for a, k in enumerate(kinds)
-            if k == kind
-        ]
-    if (table.columns and [kinds[a] for a in order] != wanted) or not (
-        table.columns or table.shape[1] - len(wanted) in (0, 1)
-    ):
+    fits = table.shape[1] - len(wanted) in (0, 1)
+    if names := table.columns:
+        kinds = list(map(_kind, names))
+        order = [a for a, kind in enumerate(kinds) if kind]
+        order.sort(key=lambda a: (wanted.index(str(kinds[a])), _coordinate(names[a])))
+        fits = [kinds[a] for a in order] == wanted
+    if not fits or (table.data[0, order[2]] < 0 or table.data[0, order[-1]] < 0):
         raise ValueError(
             f"{path} needs these columns for {d}-D data: iteration, component, prior, "
             f"{', '.join(f'mean_{name}' for name in default_names(d))}, sigma"
@@ -128,6 +124,12 @@ def read_trace(path: AnyPath, d: int) -> SavedTrace:
         np.hstack(parts).reshape(shape),
         np.hstack([_rounding(part, len(components)) for part in parts]).reshape(shape),
     )
+
+
+def _coordinate(name: str) -> int:
+    """Which one a name such as mean_y or mu2 stands for; else 0."""
+    match = re.search(r"(?:(?<![a-z])([xyz])|(\d+))$", name, re.I)
+    return 0 if not match else int(match[2] or "xyz".index(match[1].lower()))
 
 
 def _kind(name: str) -> str | None:

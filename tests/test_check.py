@@ -134,6 +134,15 @@ def test_a_right_trace_passes_at_any_precision(cli, digits, header):
     assert ("would look the same" in out) == (digits in ("%.2f", "%.3g"))
 
 
+def test_a_traces_columns_may_come_in_any_order(cli):
+    check_trace(cli, NUMPY, "%.6f", "")
+    shuffled = np.loadtxt("trace.csv", delimiter=",")[:, [5, 4, 0, 3, 2, 1]]
+    np.savetxt(
+        "t.txt", shuffled, header="sigma mean_y iteration mean_x prior component"
+    )
+    assert cli("check", "t.txt", "--data", ROOT / "data" / "two_gauss.dat")[0] == 0
+
+
 @pytest.mark.parametrize("digits", ["%.17g", "%.4f"])
 @pytest.mark.parametrize("name", BUGS)
 def test_a_wrong_trace_is_named(cli, name, digits):

@@ -58,6 +58,7 @@ def test_without_a_header(read, text):
         "x , y\n" + ROWS.replace(",", " , "),
         "x,y,,\n,,,\n" + ROWS.replace("\n", ",,\n") + ",,,\n",
         "x,y,\n" + ROWS,
+        "# x,y\n" + ROWS,
         "x,y\n" + ROWS.replace("\n", ",\n"),
         '"","x","y"\n"1",1.5,-2\n"2",0.25,1000\n"3",3,4.125\n',
         '"x" "y"\n"1" 1.5 -2\n"2" 0.25 1000\n"3" 3 4.125\n',
@@ -94,6 +95,12 @@ def test_with_a_header(read, text):
         ("x,y\n(1/s),\n" + ROWS, "row of units"),
         ("who,x,y\na,1,2\nb,3,5\nTotal,4,7\n", 'line 4: "Total" marks a row of totals'),
         ("x,y\n" + ROWS * 2 + "9.5,2004.25\n", "totals"),
+        ("who,x\nTotal (n=3),6\na,1\nb,2\nc,3\n", 'line 2: "Total (n=3)"'),
+        ("who,x\na,1\nb,3\nMean,2\nMin,1\nMax,3\nN,2\n", 'line 4: "Mean"'),
+        ("x,y\n" + ROWS * 2 + "9.5,2004.25\n1.58,334\n", "row 7 holds the totals"),
+        ("age;pay\n25;950\n31;1.200\n45;2.450\n", "thousands separator"),
+        ("12.5 % 70\n14.1 % 82\n19 % 64\n1 2\n", "line 4 has 2 cell"),
+        ("Experiment 3\nx y\n1 2\n3 4\n5 6\n", "title"),
         ("x\n1,5\n2,25\n0,75\n", "decimal comma"),
         ("1,5\n2,05\n7,75\n", "decimal comma"),
         ("x,y\n1,5,2,5\n3,25,4,5\n", "decimal comma"),
@@ -127,7 +134,32 @@ def test_whatever_is_left_out_or_guessed_is_noted(read):
         "left out column 1, an unnamed index",
         'left out text column(s) "who"',
     ]
-    assert "decimal commas" in read("1,5\n2,25\n").notes[0]
+    for text, note in (
+        ("1,5\n2,25\n", "decimal commas"),
+        ("Weight, kg\n54,3\n61,8\n", "decimal commas"),
+        ("1.234;2.345\n3.456;4.567\n", "decimal point"),
+        ("sample,400,450\nA,0.1,0.5\nB,0.3,0.2\n", "--header"),
+        ("0,1,2\n20,54,7\n22,61,9\n", "--header"),
+        ("x\n1\n\n2\n\n\n", "skipped 1 blank"),
+    ):
+        assert note in read(text).notes[0]
+
+
+def test_rows_that_only_look_like_headings_or_totals_are_kept(read):
+    assert len(read("name,a\nAnn,\nBob,2\nCy,5\nDi,4\n")) == 4
+    assert len(read("Ann,,\nBob,2,3\nCy,5,1\nDi,4,4\n")) == 4
+    assert len(read("rating,a\ngood,1\naverage,2\naverage,7\n")) == 3
+
+
+def test_names_put_the_columns_in_order(read):
+    for text, columns in (
+        ("b,a\n2,1\n", None),
+        ("b,a\n2,1\n", [1, 2]),
+        ("# b a\n2 1\n", None),
+    ):
+        assert read(text, columns, names=["a", "b"]).data.tolist() == [[1, 2]]
+    with pytest.raises(ValueError, match="row 2 has no label"):
+        read("x,kind\n1,a\n2,N/A\n3,b\n", label="kind")
 
 
 def test_headers_of_numbers(read):
