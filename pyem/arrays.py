@@ -28,6 +28,11 @@ def as_numbers(values: Any, name: str) -> Array:
         return array
     if hasattr(values, "isna"):  # pandas has its own mark for a missing cell.
         array = np.where(np.asarray(values.isna()), np.nan, array)
+    for column, cells in zip(getattr(values, "columns", ()), array.T):
+        try:
+            cells.astype(np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name}'s column {column!r} must hold numbers") from None
     try:
         return array.astype(np.float64)
     except (ValueError, OverflowError) as error:

@@ -124,6 +124,13 @@ class Rows:
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
 
+    @cached_property
+    def observations(self) -> float:
+        """Weights are counts, unless they average under 1: then only shares."""
+        if self.weights is None:
+            return self.n
+        return max(self.total_weight, float((self.weights > 0).sum()))
+
     def require_finite(self) -> None:
         self.each(lambda chunk: chunk.refuse(~np.isfinite(chunk.X)))
 

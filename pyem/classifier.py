@@ -154,7 +154,7 @@ class MixtureClassifier(Classifier):
                     mixture = GaussianMixture(
                         k, covariance_type=self.covariance_type, **options
                     )
-                    found = mixture._fit(own)
+                    found = mixture._fit(own).concerns
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
             concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]

@@ -220,12 +220,17 @@ class Matrix(Diagonal):
         clipped = root @ root.T
 
         def misfit(matrix: Array) -> float:
-            trace = np.trace(np.linalg.solve(matrix, scatter))
-            return float(np.linalg.slogdet(matrix)[1] + trace)
+            factor = cholesky(matrix[None])
+            if factor is None:
+                return np.inf
+            inverse = np.linalg.inv(factor[0].T)
+            trace = np.vdot(inverse, scatter @ inverse)
+            return float(self.log_determinants(factor, len(unit))[0] + trace)
 
-        # This floor moves with the matrix, and what sits on it is good to 4 digits.
-        # So keep the old matrix unless the new is clearly likelier: still uphill.
-        if old is not None and misfit(old / units) < misfit(clipped) + 1e-3 * len(unit):
+        # This floor moves with the matrix, and what sits on it may be good to only 4
+        # digits. So keep the old matrix unless the new is clearly likelier.
+        noise = 1e-15 * len(unit) * values[-1]
+        if old is not None and misfit(old / units) < misfit(clipped) + noise:
             return old
         return clipped * units
 

@@ -8,7 +8,7 @@ place. The Gaussian mixtures run on this same driver.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -109,8 +109,8 @@ class Run(Generic[P]):
         self._source, self._keep, self._stride = source, keep, 1
         self.tol, self.rounding = tol, rounding
         self.history: list[Step[P]] = []
-        self.converged = self._fell = False
-        self._values: list[float] = []
+        self.converged = self._fell = self._spent = False
+        self.values: list[float] = []  # the log-posteriors
         self._record(next(source))
 
     @property
@@ -125,16 +125,21 @@ class Run(Generic[P]):
     def iterations(self) -> int:
         return len(self.history) - 1
 
-    def tighten(self, tol: float) -> None:
-        """Take a smaller tolerance, so that `until` can go on."""
+    def follows(self, earlier: Sequence[float]) -> None:
+        """If an earlier run's `values` end where this starts, let stopping use them."""
+        if earlier and math.isclose(earlier[-1], self.values[0], rel_tol=1e-12):
+            self.values[:0] = earlier[:-1]
+
+    def judge(self, tol: float) -> None:
+        """Set `converged` by this tolerance. A smaller one lets `until` go on."""
         self.tol = tol
-        self.converged = self.converged and _settled(self._values, tol)
+        self.converged = self._spent or (tol > 0 and _settled(self.values, tol))
 
     def until(self, max_iter: int) -> "Run[P]":
         """Go on until convergence, or until `max_iter` iterations in all."""
         while not (self.converged or self._fell) and len(self.history) <= max_iter:
             step = next(self._source)
-            last, value = self._values[-1], step.log_posterior
+            last, value = self.values[-1], step.log_posterior
             if last - value > max(self.rounding, 1e-9 * abs(last)):
                 self._fell = True
                 name = "log-posterior" if step.log_prior else "log-likelihood"
@@ -143,8 +148,11 @@ class Run(Generic[P]):
                     f"{len(self.history)}. Check that the M-step maximises Q, and that "
                     "the E-step returns the log-likelihood of the observed data"
                 )
-            self._record(step)
-            self.converged = self.tol > 0 and _settled(self._values, self.tol)
+            # Where only rounding can make it fall, a fall shows that nothing is left.
+            self._spent = self.tol > 0 and value < last and self.rounding < math.inf
+            if not self._spent or len(self.history) == 1:
+                self._record(step)
+            self.judge(self.tol)
         return self
 
     def _record(self, step: Step[P]) -> None:
@@ -161,7 +169,7 @@ class Run(Generic[P]):
             if i % self._stride:
                 history[i] = replace(history[i], parameters=None)  # type: ignore[arg-type]
         history.append(step)
-        self._values.append(step.log_posterior)
+        self.values.append(step.log_posterior)
 
 
 def _settled(values: list[float], tol: float) -> bool:
@@ -171,7 +179,7 @@ def _settled(values: list[float], tol: float) -> bool:
     slowly and then grow. So sum them as a geometric series (Aitken), twice running.
     And a run that has been slow so far must be quiet for the last fifth of its length.
     """
-    if abs(values[-1] - values[-2]) <= 2e-15 * abs(values[-1]):
+    if len(values) > 1 and abs(values[-1] - values[-2]) <= 2e-15 * abs(values[-1]):
         return True
     if (
         len(values) < 7

@@ -1,6 +1,6 @@
 """A whole fit: survey the data, set redundant columns aside, search, and report."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from . import em
 from ._kernel import Array
 from .chunks import Rows
 from .covariance import FORMS, Form
+from .errors import Concerns, ConvergenceWarning, FitWarning
 from .gaussians import Mixture, row_cost
 from .objective import Objective
 from .prior import ConjugatePrior
@@ -38,6 +39,9 @@ class Fit(NamedTuple):
     history: list[Iteration]
     converged: bool
     redundant: list[int]
+    concerns: Concerns
+    recent: list[float]  # the last values that the stopping rule saw
+    survey: Survey
 
 
 def check_size(form: Form, k: int, d: int) -> None:
@@ -67,6 +71,7 @@ class Plan:
     max_iter: int
     accelerate: bool
     rng: np.random.Generator
+    earlier: Sequence[float]  # the values that the last fit ended with, on a warm start
 
     def fit(self, rows: Rows, watcher: Watcher | None = None) -> Fit:
         sample = survey(rows, self.k, sample_size(self.form, self.k, rows.d), self.rng)
@@ -75,14 +80,44 @@ class Plan:
             redundancy = find_redundancy(rows, sample, self.form)
         if redundancy is None:
             run = self._run(rows, sample, self.given, watcher)
-            return Fit(run.parameters, _history(run.history), run.converged, [])
+            steps, dropped = run.history, []
+        else:
+            kept, dropped = redundancy.kept, redundancy.dropped.tolist()
+            reduced = replace(sample, X=sample.X[:, kept])
+            run = self._run(rows.only(kept), reduced, self._only(kept), watcher)
+            steps = _restored(run.history, redundancy, rows)
+        return Fit(
+            steps[-1].parameters,
+            _history(steps),
+            run.converged,
+            dropped,
+            list(self._concerns(run, [rows.names[a] for a in dropped])),
+            run.values[-50:],
+            sample,
+        )
 
-        kept = redundancy.kept
-        sample = replace(sample, X=sample.X[:, kept])
-        run = self._run(rows.only(kept), sample, self._only(kept), watcher)
-        steps = _restored(run.history, redundancy, rows)
-        dropped = redundancy.dropped.tolist()
-        return Fit(steps[-1].parameters, _history(steps), run.converged, dropped)
+    def _concerns(
+        self, run: em.Run[Mixture], redundant: list[object]
+    ) -> Iterator[tuple[str, type[Warning]]]:
+        if redundant:
+            names = ", ".join(f"column {name!r}" for name in redundant)
+            reason = "constant, or a linear function of other columns"
+            yield f"{names}: {reason}, and so of no effect on the clusters", FitWarning
+        if collapsed := run.parameters.collapsed:
+            yield (
+                f"{', '.join(f'component {j}' for j in collapsed)}: collapsed (empty, "
+                "or with no width in some direction). Try fewer components, a simpler "
+                "covariance type, or the conjugate prior",
+                FitWarning,
+            )
+        if not run.converged and self.max_iter > 0 and self.tol != 0:
+            advice = "Raise max_iter or tol, or try fewer components"
+            if run.iterations < self.max_iter:
+                advice = (
+                    "A covariance is too near singular: is a column a sum of others?"
+                )
+            text = f"EM did not converge in {run.iterations} iterations. {advice}"
+            yield text, ConvergenceWarning
 
     def _run(
         self,
@@ -96,15 +131,30 @@ class Plan:
             work = rows.total_weight * row_cost(self.form, self.k, rows.d)
             tol = min(max(3e-13 * work, 1e-10), 1e-5)
         prior = self._prior(rows, sample) if self.conjugate else None
-        grid = sample.grid if self.ridge is None and prior is None else None
-        objective = Objective(rows, sample.floor, self.fixed, self.ridge, prior, grid)
+        objective = Objective(rows, sample.floor, self.fixed, self.ridge, prior)
         search = Search(objective, tol, self.max_iter, self.accelerate, watcher)
         seeder = Seeder(
-            sample, self.form, self.k, given, self.ridge, self.rng, rows.n_jobs
+            sample,
+            self.form,
+            self.k,
+            given,
+            sample.floor,
+            self.ridge,
+            self.rng,
+            rows.n_jobs,
         )
         if given.means is not None or self.k == 1 or self.n_starts == 1:
-            return search.climb(next(seeder.starts(self.method)))
-        return search.best(seeder, self.method, self.n_starts)
+            return search.climb(next(seeder.starts(self.method)), self.earlier)
+        run = search.best(seeder, self.method, self.n_starts)
+        floor = sample.coarse_floor() if run.parameters.collapsed else None
+        if floor is None or self.form.axes == 0:
+            return run
+        # No start was sound, as is usual with counts or flags among the columns. On a
+        # tiny floor, those columns alone would decide the clusters.
+        search = replace(
+            search, objective=replace(objective, floor=floor), lenient=True
+        )
+        return search.best(replace(seeder, floor=floor), self.method, self.n_starts)
 
     def _only(self, columns: Array) -> Given:
         weights, means, covariances = vars(self.given).values()

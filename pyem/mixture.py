@@ -11,7 +11,7 @@ from . import arrays, em
 from ._kernel import Array
 from .chunks import Rows
 from .covariance import form_named
-from .errors import Concerns, ConvergenceWarning, FitWarning, warn
+from .errors import warn
 from .estimator import as_rows
 from .fitting import Fit, Iteration, Plan, check_size
 from .gaussians import Mixture
@@ -130,7 +130,7 @@ class GaussianMixture(Parameters):
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Fit to an array, data frame, memory map or Dask array. `y` is ignored."""
-        concerns = self._fit(as_rows(X, sample_weight, self.n_jobs))
+        concerns = self._fit(as_rows(X, sample_weight, self.n_jobs)).concerns
         self._remember_columns(self.n_features_in_, arrays.column_names(X))
         for concern in concerns:
             warn(*concern)
@@ -153,8 +153,8 @@ class GaussianMixture(Parameters):
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean log-density of the rows."""
-        total, n = self._log_likelihood(X, sample_weight)
-        return total / n
+        total, rows = self._log_likelihood(X, sample_weight)
+        return total / rows.total_weight
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
@@ -194,8 +194,8 @@ class GaussianMixture(Parameters):
         tags.estimator_type, tags.input_tags.allow_nan = "density_estimator", True
         return tags
 
-    def _fit(self, rows: Rows) -> Concerns:
-        """Fit, and return the warnings. Nothing changes until nothing can fail."""
+    def _fit(self, rows: Rows) -> Fit:
+        """Fit, with no warning yet. Nothing changes until nothing can fail."""
         plan = self._plan(rows.d)
         with self._progress() as watcher:
             fit = plan.fit(rows, watcher)
@@ -206,21 +206,23 @@ class GaussianMixture(Parameters):
         self.n_iter_ = len(fit.history) - 1
         self.collapsed_ = list(fit.mixture.collapsed)
         self.redundant_columns_ = fit.redundant
+        self._recent = fit.recent
         # scikit-learn reports the likelihood that each iteration started from.
         n = rows.total_weight
         self.lower_bounds_ = [step.log_likelihood / n for step in fit.history[:-1]]
         self.lower_bound_ = (self.lower_bounds_ or [self.log_likelihood_ / n])[-1]
-        return list(_concerns(fit, plan, rows))
+        return fit
 
-    def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+    def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, Rows]:
         mixture, rows = (
             self._mixture,
             self._rows_like_fit(X, self.n_jobs, sample_weight),
         )
-        return mixture.log_likelihood(rows), rows.total_weight
+        return mixture.log_likelihood(rows), rows
 
-    def _criteria(self, log_likelihood: float, n: float) -> tuple[float, float]:
-        count, misfit = self._n_parameters(), -2 * log_likelihood
+    def _criteria(self, log_likelihood: float, rows: Rows) -> tuple[float, float]:
+        count, n = self._n_parameters(), rows.observations
+        misfit = -2 * log_likelihood * (n / rows.total_weight)
         return misfit + count * math.log(n), misfit + 2 * count
 
     def _n_parameters(self) -> int:
@@ -262,6 +264,7 @@ class GaussianMixture(Parameters):
             max_iter=arrays.whole_number(self.max_iter, "max_iter", 0),
             accelerate=arrays.one_of(self.accelerate, "accelerate", (True, False)),
             rng=arrays.generator(self.random_state),
+            earlier=vars(self).get("_recent", ()) if self.warm_start else (),
         )
 
     def _ridge(self, d: int) -> Array | None:
@@ -319,26 +322,3 @@ class GaussianMixture(Parameters):
                 bar.update()
 
             yield watcher
-
-
-def _concerns(fit: Fit, plan: Plan, rows: Rows) -> Iterator[tuple[str, type[Warning]]]:
-    if fit.redundant:
-        names = ", ".join(f"column {rows.names[a]!r}" for a in fit.redundant)
-        yield (
-            f"{names}: constant, or a linear function of other columns, and so of no "
-            "effect on the clusters",
-            FitWarning,
-        )
-    if fit.mixture.collapsed:
-        numbers = ", ".join(f"component {j}" for j in fit.mixture.collapsed)
-        yield (
-            f"{numbers}: collapsed (empty, or with no width in some direction). Try "
-            "fewer components, a simpler covariance type, or the conjugate prior",
-            FitWarning,
-        )
-    if not fit.converged and plan.max_iter > 0 and plan.tol != 0:
-        yield (
-            f"EM did not converge in {len(fit.history) - 1} iterations. Raise max_iter "
-            "or tol, or try fewer components",
-            ConvergenceWarning,
-        )

@@ -23,7 +23,6 @@ class Objective:
     fixed: Collection[str] = ()
     ridge: Array | None = None  # added to each column's variance
     prior: ConjugatePrior | None = None
-    grid: Array | None = None  # variances below which a component counts as collapsed
 
     def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
         return em.steps(
@@ -48,10 +47,6 @@ class Objective:
                 covariances += form.from_variances(self.ridge)
             before = old.covariances if sums.given is None else None
             covariances, scales, low = form.floored(covariances, self.floor, before)
-            if self.grid is not None:
-                grid = self.grid if form.axes else self.grid.min()
-                narrow = (form.diagonal(covariances) < grid).nonzero()[0]
-                low = sorted({*low, *narrow.tolist()})
         counts = sums.counts.tolist()
         if low and form.tied:
             low = list(range(old.k))
@@ -85,6 +80,7 @@ class Objective:
             scatter, counts = self.prior.widened(scatter, counts, old.k)
         return means, form.divide(scatter, counts, old.d)
 
+    @np.errstate(over="ignore", invalid="ignore")  # A NaN stride means no leap.
     def leap(
         self, zero: Mixture, one: Mixture, two: Mixture, reach: float
     ) -> tuple[Mixture | None, float]:

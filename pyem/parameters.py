@@ -20,7 +20,8 @@ class _Part:
     """An attribute that reads the model's Mixture.
 
     Assignments wait until the model is next used, since they come one at a time and
-    need only agree at the end. Of the three forms of covariance, the last one wins.
+    need only agree at the end. Till then the other attributes keep their old values.
+    Of the three forms of covariance, the last one assigned wins.
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -32,9 +33,10 @@ class _Part:
         assigned = vars(model).get("_assigned", {})
         if self.name in assigned:
             return assigned[self.name]
+        mixture = vars(model).get("_built") or model._mixture
         if self.name in ("weights", "means"):
-            return getattr(vars(model).get("_built") or model._mixture, self.name)
-        form, covariances = model._mixture.form, model._mixture.covariances
+            return getattr(mixture, self.name)
+        form, covariances = mixture.form, mixture.covariances
         if self.name == "precisions":
             covariances = form.inverse(covariances)
         elif self.name == "precisions_cholesky":
@@ -45,9 +47,9 @@ class _Part:
         return view
 
     def __set__(self, model: "Parameters", value: Any) -> None:
-        assigned = vars(model).setdefault("_assigned", {})
+        assigned = dict(vars(model).get("_assigned", {}))
         assigned.pop(self.name, None)
-        assigned[self.name] = as_numbers(value, self.name)
+        vars(model)["_assigned"] = assigned | {self.name: as_numbers(value, self.name)}
 
 
 class Parameters(Estimator):

@@ -32,6 +32,11 @@ class Redundancy:
         if form.axes == 2:
             covariances = A @ mixture.covariances @ A.T
             covariances = (covariances + covariances.mT) / 2
+            # A very wide component, as a start may be, would round the noise away.
+            a = self.dropped
+            covariances[:, a, a] *= np.where(
+                covariances[:, a, a] > 1e12 * self.noise[a], 1 + 1e-11, 1
+            )
         else:
             covariances = mixture.covariances @ A.T
         covariances += form.from_variances(self.noise)

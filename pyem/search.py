@@ -1,6 +1,6 @@
 """Finding the best optimum: a contest of cheap starts, on a sample of large data."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -36,9 +36,12 @@ class Search:
     max_iter: int
     accelerate: bool
     watcher: Watcher | None = None
+    lenient: bool = False  # Being on the floor is not held against a fit.
 
-    def climb(self, start: Mixture) -> Run:
-        return self._advance(self._begin(start), self.max_iter)
+    def climb(self, start: Mixture, earlier: Sequence[float] = ()) -> Run:
+        run = self._begin(start)
+        run.follows(earlier)
+        return self._advance(run, self.max_iter)
 
     def best(self, seeder: Seeder, method: str, n_starts: int | None) -> Run:
         """The likeliest fit found that has no collapsed component, if there is one."""
@@ -46,8 +49,8 @@ class Search:
         n_starts = n_starts or self._affordable_starts(seeder)
         starts = islice(seeder.starts(method), n_starts)
         if survey.whole:
-            ranked = self._on(survey, ROUGH)._contest(starts, _rank)
-            return _first_sound(map(self._finish, ranked))
+            ranked = self._on(survey, ROUGH)._contest(starts, self._rank)
+            return self._first_sound(map(self._finish, ranked))
 
         # On its own sample, the likeliest fit is often one that has learnt the noise.
         # So judge on other rows, and ignore gains far below that noise.
@@ -56,20 +59,23 @@ class Search:
         tol = max(ROUGH, 0.01 * size / len(survey.X))
 
         def judge(run: Run) -> tuple[int, float]:
-            return _rank(run)[0], -run.parameters.log_likelihood(held_out)
+            return self._faults(run), -run.parameters.log_likelihood(held_out)
 
         ranked = self._on(survey, tol)._contest(starts, judge)
         X, weights = _strays(rows, survey, ranked[0].parameters)
         if len(X):  # The sample missed something, perhaps a small and distant cluster.
             seeder = replace(seeder, survey=survey.extended(X, weights))
             starts = islice(seeder.starts(method), n_starts)
-            ranked += self._on(seeder.survey, tol)._contest(starts, _rank)[:2]
+            ranked += self._on(seeder.survey, tol)._contest(starts, self._rank)[:2]
             del ranked[1:-2]
             ranked.sort(
-                key=lambda run: (_rank(run)[0], -run.parameters.log_likelihood(rows))
+                key=lambda run: (
+                    self._faults(run),
+                    -run.parameters.log_likelihood(rows),
+                )
             )
-        sound = [run for run in ranked if not run.parameters.collapsed] or ranked[:1]
-        return _first_sound(self.climb(run.parameters) for run in sound[:3])
+        sound = [run for run in ranked if not self._faults(run)] or ranked[:1]
+        return self._first_sound(self.climb(run.parameters) for run in sound[:3])
 
     def _affordable_starts(self, seeder: Seeder) -> int:
         """As many as take about 50 ms, or as long as 10 passes over all the data."""
@@ -96,7 +102,7 @@ class Search:
         finalists = 0
         for run in sorted(marks, key=marks.__getitem__):
             marks[run] = judge(self._advance(run, FINAL))
-            finalists += not run.parameters.collapsed
+            finalists += not self._faults(run)
             if finalists == 2:
                 break
         return sorted(marks, key=marks.__getitem__)
@@ -119,22 +125,23 @@ class Search:
             return run
 
     def _finish(self, run: Run) -> Run:
-        run.tighten(self.tol * self.objective.rows.total_weight)
+        run.judge(self.tol * self.objective.rows.total_weight)
         return self._advance(run, self.max_iter)
 
+    def _faults(self, run: Run) -> int:
+        return 0 if self.lenient else len(run.parameters.collapsed)
 
-def _rank(run: Run) -> tuple[int, float]:
-    return len(run.parameters.collapsed), -run.history[-1].log_posterior
+    def _rank(self, run: Run) -> tuple[int, float]:
+        return self._faults(run), -run.history[-1].log_posterior
 
-
-def _first_sound(runs: Iterable[Run]) -> Run:
-    """The first with no collapsed component, or else the best."""
-    unsound = []
-    for run in runs:
-        if not run.parameters.collapsed:
-            return run
-        unsound.append(run)
-    return min(unsound, key=_rank)
+    def _first_sound(self, runs: Iterable[Run]) -> Run:
+        """The first with no collapsed component, or else the best."""
+        unsound = []
+        for run in runs:
+            if not self._faults(run):
+                return run
+            unsound.append(run)
+        return min(unsound, key=self._rank)
 
 
 def _watched(

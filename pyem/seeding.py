@@ -33,6 +33,7 @@ class Seeder:
     form: Form
     k: int
     given: Given
+    floor: Array
     ridge: Array | None
     rng: np.random.Generator
     n_jobs: int | None
@@ -86,9 +87,7 @@ class Seeder:
         """The sample standardised, as it is, and whitened."""
         X, weights = self.survey.filled, self.survey.weights
         shares = weights / weights.sum()
-        standard = self.survey.centred / np.sqrt(
-            self.survey.variances + self.survey.floor
-        )
+        standard = self.survey.centred / np.sqrt(self.survey.variances + self.floor)
         values, vectors = np.linalg.eigh(standard.T * shares @ standard)
         white = standard @ (vectors / np.sqrt(np.maximum(values, 1e-14)))
         return [
@@ -100,7 +99,7 @@ class Seeder:
     ) -> Mixture:
         """An M-step from labels or posteriors, with no component collapsed or empty."""
         rows, form, k = self._rows, self.form, self.k
-        objective = Objective(rows, self.survey.floor, fixed, self.ridge)
+        objective = Objective(rows, self.floor, fixed, self.ridge)
         if means is None:  # A member of each component keeps the sums accurate.
             means = np.repeat(rows.X[:1], k, axis=0)
             if shares.ndim == 1:
@@ -111,7 +110,7 @@ class Seeder:
         if not start.collapsed:
             return start
         # Lend the whole sample's variances to the components that have too few points.
-        variances = self.survey.variances / k ** (2 / rows.d) + 2 * self.survey.floor
+        variances = self.survey.variances / k ** (2 / rows.d) + 2 * self.floor
         covariances = start.covariances.copy()
         covariances[0 if form.tied else start.collapsed] = form.from_variances(
             variances
@@ -126,7 +125,7 @@ class Seeder:
             return Mixture(self.form, whole.weights, means, whole.covariances)
         squares = _squared_distances(Rows(means), means)
         np.fill_diagonal(squares, np.inf)
-        variances = np.maximum(squares.min(axis=1), 2 * self.survey.floor.max())
+        variances = np.maximum(squares.min(axis=1), 2 * self.floor.max())
         covariances = self.form.isotropic(variances, means.shape[1])
         return Mixture(self.form, np.full(self.k, 1 / self.k), means, covariances)
 

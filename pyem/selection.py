@@ -1,17 +1,19 @@
 """Choosing the number of components and the covariance type."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from math import nan
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import arrays
 from .chunks import Rows
 from .covariance import FORMS, form_named
 from .errors import Concerns, warn
 from .estimator import as_rows
-from .fitting import MOST_COMPONENTS, check_size
+from .fitting import MOST_COMPONENTS, Fit, check_size
 from .mixture import GaussianMixture
 from .survey import TooFewPoints
 
@@ -60,13 +62,20 @@ def select(
     )
     if selection.table[0].collapsed:
         raise ValueError(
-            "every candidate collapsed. Try fewer components, a simpler covariance "
-            "type, or the conjugate prior"
+            f"every candidate collapsed on these {rows.n:,} row(s) of {rows.d:,} "
+            "column(s). Try more rows, a simpler covariance type or the conjugate prior"
         )
     selection.best._remember_columns(rows.d, arrays.column_names(X))
     for concern in concerns:
         warn(*concern)
     return selection
+
+
+class _Entry(NamedTuple):
+    rank: tuple[bool, float]
+    row: Candidate
+    model: GaussianMixture
+    concerns: Concerns
 
 
 def choose(
@@ -77,42 +86,61 @@ def choose(
     if not isinstance(seed, int):  # Each fit needs the same seed, to be repeatable.
         seed = int(arrays.generator(seed).integers(2**31))
 
-    def fit(
-        k: int, name: str, **defaults: Any
-    ) -> tuple[Candidate, GaussianMixture, Concerns]:
-        options: dict[str, Any] = (
-            defaults | params | {"covariance_type": name, "random_state": seed}
-        )
-        model = GaussianMixture(k, **options)
+    def enter(k: int, name: str, **defaults: Any) -> _Entry:
+        options: dict[str, Any] = defaults | params | {"random_state": seed}
+        model = GaussianMixture(k, covariance_type=name, **options)
         try:
-            concerns = model._fit(rows)
+            fit = model._fit(rows)
         except TooFewPoints:
-            if not table:  # Even the smallest model is too large.
+            if not ranks:  # Even the smallest model is too large.
                 raise
-            return Candidate(k, name, math.nan, math.nan, math.nan, True), model, []
-        total = model.log_likelihood_
-        bic, aic = model._criteria(total, rows.total_weight)
-        return (
-            Candidate(k, name, total, bic, aic, bool(model.collapsed_)),
-            model,
-            concerns,
+            return _Entry((True, 0), Candidate(k, name, nan, nan, nan, True), model, [])
+        bic, aic = model._criteria(model.log_likelihood_, rows)
+        row = Candidate(
+            k, name, model.log_likelihood_, bic, aic, bool(model.collapsed_)
         )
-
-    def rank(row: Candidate) -> tuple[bool, float]:
-        return row.collapsed, 0 if row.collapsed else getattr(row, criterion)
+        mark = getattr(row, criterion) + 2 * rows.observations * _unearned(fit)
+        return _Entry(
+            (row.collapsed, 0 if row.collapsed else mark), row, model, fit.concerns
+        )
 
     # Rank at a loose tolerance, since a fit with too many components crawls. Then fit
     # the winner closely.
-    tol = min(max(0.01 / rows.total_weight, 1e-5), 1e-4)
-    table: list[Candidate] = []
-    for k, name in _grid(sizes, types, rows.d):
-        entry = fit(k, name, tol=tol)
-        table = sorted([*table, entry[0]], key=rank)
-        if table[0] is entry[0]:
-            leader = entry
-    close = fit(*table[0][:2])
-    table[0], best, concerns = min(close, leader, key=lambda entry: rank(entry[0]))
-    return Selection(best, table, criterion), concerns
+    tol = min(max(0.01 / rows.observations, 1e-5), 1e-4)
+    ranks: dict[tuple[int, str], tuple[tuple[bool, float], Candidate]] = {}
+
+    def entries() -> Iterator[_Entry]:  # One at a time, so that losers are freed.
+        for k, name in _grid(sizes, types, rows.d):
+            yield (entry := enter(k, name, tol=tol))
+            ranks[k, name] = entry[:2]
+
+    leader = min(entries(), key=lambda entry: entry.rank)
+    best = min(enter(*leader.row[:2]), leader, key=lambda entry: entry.rank)
+    del ranks[best.row[:2]]
+    # A fit that would have won only by the rounding has collapsed onto it.
+    winning = getattr(best.row, criterion)
+    others = [
+        row._replace(
+            collapsed=row.collapsed or mark > getattr(row, criterion) < winning
+        )
+        for (_, mark), row in ranks.values()
+    ]
+    others.sort(
+        key=lambda row: (row.collapsed, row.collapsed or getattr(row, criterion))
+    )
+    return Selection(best.model, [best.row, *others], criterion), best.concerns
+
+
+def _unearned(fit: Fit) -> float:
+    """The log-likelihood a point that a fit owes to rounding.
+
+    In a column rounded to a step, a Gaussian with sigma under step / sqrt(2 pi) gives
+    one value a probability above 1.
+    """
+    m, steps = fit.mixture, fit.survey.steps.copy()
+    steps[fit.redundant] = 0
+    excess = steps / np.sqrt(2 * np.pi * m.form.diagonal(m.covariances))
+    return float(np.sum(m.weights * np.log(np.maximum(excess, 1)).sum(axis=1)))
 
 
 def _grid(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .chunks import Rows
 from .classifier import MixtureClassifier
 from .mixture import GaussianMixture
 from .selection import Selection
@@ -69,8 +70,7 @@ def as_text(model: Any, selection: Selection | None, table: Table) -> str:
 
 
 def _bic(model: GaussianMixture, table: Table) -> float:
-    n = len(table) if table.weights is None else table.weights.sum(dtype=float)
-    return model._criteria(model.log_likelihood_, n)[0]
+    return model._criteria(model.log_likelihood_, Rows(table.data, table.weights))[0]
 
 
 def _fields(model: GaussianMixture) -> dict[str, Any]:

@@ -79,20 +79,19 @@ class Survey:
         return np.maximum(1e-12 * self.spread, 1e-15 * size) ** 2
 
     @cached_property
-    def grid(self) -> Array | None:
-        """For columns that were rounded, the variance that fits inside one step.
-
-        Below it, a component claims a probability above 1 for a single value. It has
-        found the rounding, and no cluster. A column of two or three values is exempt.
-        """
+    def steps(self) -> Array:
+        """The grid that each column was rounded to, or 0."""
         step = self._gaps[:, 0]
         multiples = self._gaps / step[:, None]
         uneven = (abs(multiples - np.rint(multiples)) > 1e-4).any(axis=1)
-        rounded = ~uneven & (_medians(self._gaps)[1] >= 3)
-        if not rounded.any():
+        return np.where(~uneven & (step > 0), step, 0)
+
+    def coarse_floor(self) -> Array | None:
+        """A tenth of each column's usual gap, squared, if a column has few values."""
+        count = np.maximum(_medians(self._gaps)[1], 1)
+        if 10 * (count.min() + 1) > self._sorted.shape[1]:
             return None
-        limit = step**2 / (2 * np.pi)
-        return np.where(rounded & (self.variances > limit), limit, 0)
+        return np.maximum((0.1 * self.spread / count) ** 2, self.floor)
 
     def extended(self, X: Array, weights: Array) -> "Survey":
         return Survey(*_merged([(self.X, self.weights), (X, weights)]), self.whole)

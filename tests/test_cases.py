@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture as Oracle
 from support import (
     TYPES,
@@ -126,6 +127,32 @@ def test_a_plateau_is_not_taken_for_convergence(tol, accelerate):
 def test_rounding_is_not_taken_for_clusters(step, n):
     x = np.round(np.random.default_rng(0).normal(10, 1.5, n)) * step
     assert select(x, range(1, 11), random_state=0).best.n_components == 1
+
+
+@pytest.mark.parametrize("name", ["tied", "full"])
+def test_an_informative_column_of_whole_numbers_is_no_collapse(name):
+    y, noise = np.arange(600) // 200, np.random.default_rng(1).normal(0, 0.3, 600)
+    X = np.c_[blobs(600, 3, 3, gap=6), np.round(2 * y + noise)]
+    assert same_clusters(
+        select(X, range(1, 6), name, random_state=0).best.predict(X), y
+    )
+
+
+@pytest.mark.parametrize("name", ["diag", "full"])
+@pytest.mark.parametrize("n", [600, 60_000])
+def test_a_rare_flag_does_not_decide_the_clusters(name, n):
+    X = np.c_[blobs(n, 3, 3, gap=4), np.arange(n) == 7]
+    with pytest.warns(FitWarning, match="collapsed"):
+        labels = fit(X, 3, name).predict(X)
+    assert adjusted_rand_score(labels, np.arange(n) * 3 // n) > 0.99
+
+
+@pytest.mark.parametrize("name", TYPES)
+@pytest.mark.parametrize("wild", [1e9, 1e20, 1e100])
+def test_a_fill_value_does_not_crash_a_fit(name, wild):
+    X = blobs(600, 3, 3)
+    X[0] = wild
+    assert np.isfinite(quietly(fit, X, 3, name).score(X))
 
 
 @pytest.mark.parametrize("n", [10, 50_000])

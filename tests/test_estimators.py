@@ -119,6 +119,31 @@ def test_attributes_can_be_assigned_as_in_scikit_learn(name):
     assert_close([ours.score_samples(IRIS)], [theirs.score_samples(IRIS)])
 
 
+def test_components_can_be_reordered_and_dropped_by_assignment():
+    model = GaussianMixture(3, random_state=0).fit(IRIS)
+    expected = model.predict_proba(IRIS)[:, [2, 0]]
+    for name in "weights_", "means_", "covariances_", "precisions_cholesky_":
+        setattr(model, name, getattr(model, name)[[2, 0]])
+    model.weights_ /= model.weights_.sum()
+    rows = expected.sum(axis=1) > 1e-6
+    expected = expected[rows] / expected[rows].sum(axis=1, keepdims=True)
+    assert_close([model.predict_proba(IRIS[rows])], [expected])
+
+
+def test_a_loop_of_single_warm_steps_converges_when_one_fit_would():
+    options = {"tol": 1e-3, "accelerate": False, "n_init": 1, "random_state": 0}
+    X, calls = blobs(gap=1), 1
+    model = GaussianMixture(3, warm_start=True, max_iter=1, **options)
+    while not quietly(model.fit, X).converged_ and calls < 1000:
+        calls += 1
+    assert calls == GaussianMixture(3, **options).fit(X).n_iter_
+
+
+def test_weights_that_sum_to_one_do_not_erase_the_bic_penalty():
+    X, model = blobs(), GaussianMixture(2).fit(blobs())
+    assert model.bic(X, np.full(200, 1 / 200)) == pytest.approx(model.bic(X))
+
+
 def test_history_starts_at_the_start_and_each_likelihood_is_its_parameters():
     case = make_case("tied-diag", 100, 3, 2)
     model = case.fit(6, accelerate=True)
@@ -229,6 +254,7 @@ def test_no_copy_of_the_input_and_no_n_by_k_array(dtype):
         ({"X": np.empty((0, 2))}, "empty"),
         ({"X": np.zeros((4, 2, 2))}, "shape"),
         ({"X": [["a", "b"]]}, "numbers"),
+        ({"X": pd.DataFrame({"a": [1], "t": [pd.Timestamp(0)]})}, "column 't'"),
         ({"X": blobs() * 1e200}, "out of range"),
         ({"X": blobs() * 1e-200}, "out of range"),
         ({"X": np.zeros((3, 100_000))}, "limit"),
