@@ -96,6 +96,12 @@ def small_calls() -> str:
         a, b = peers.pyem(X, 7, name), peers.scikit_learn(X, 7, name)
         label = f"100 iterations on the 500 x 2 ring, k = 7, {name}"
         rows.append(compare(label, ours(partial(a, 100)), theirs(partial(b, 100))))
+    for shape in SIX[:2]:
+        points = shape.data()
+        start = [pyem.fast.Gaussian(x, 1, 1 / shape.k) for x in points[: shape.k]]
+        mine = ours(partial(pyem.fast.fit, points, start, 5))
+        peer = theirs(partial(peers.scikit_learn(points, shape.k, "spherical"), 5))
+        rows.append(compare(f"5 iterations by `fast.fit`, {shape}", mine, peer))
     for label, data in ("ring", X), ("overlapping data", Shape("", 500, 2, 7).data()):
 
         def fits(kind: type, data: np.ndarray = data, **more: int) -> None:
@@ -184,7 +190,7 @@ def dask_cluster() -> str:
     local = iteration(X, shape, n_jobs=2)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with Client(host="127.0.0.1", silence_logs=50, **options):
-        for blocks in 2, 16, 64:
+        for blocks in 2, 16, 128:
             lazy = da.from_array(X, chunks=(shape.n // blocks, -1)).persist()
             wait(lazy)
             spread = iteration(lazy, shape, first=X)
@@ -280,6 +286,7 @@ def beyond_memory() -> str:
                 time.sleep(0.02)
             elapsed = time.perf_counter() - start
             status = next(line for line in child.stdout if "onverged" in line).strip()
+            status = status.split(". ")[0]
             label = f"{path.stat().st_size / 2**30:.0f} GiB, {shape[0]:,} x 8 float32"
             rows.append([label, f"{elapsed:.1f}", f"{peak / 2**20:.0f}", status])
     return table(

@@ -11,7 +11,9 @@ typedef union {
 } row;
 
 INLINE double read_cell(ptrdiff_t size, const char *cell) {
-    return size == sizeof(float) ? *(const float *)cell : *(const double *)cell;
+    union { float narrow; double wide; } number;
+    memcpy(&number, cell, (size_t)size); /* Arrays off a network are seldom aligned. */
+    return size == sizeof(float) ? number.narrow : number.wide;
 }
 
 INLINE vec read_adjacent(ptrdiff_t size, const char *cells) {
@@ -21,7 +23,7 @@ INLINE vec read_adjacent(ptrdiff_t size, const char *cells) {
         memcpy(&narrow, cells, sizeof narrow);
         return __builtin_convertvector(narrow, vec);
     }
-    return load((const double *)cells);
+    return load(cells);
 #else
     return read_cell(size, cells);
 #endif

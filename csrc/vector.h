@@ -55,7 +55,7 @@ INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE bits to_bits(vec v) { return (lanes){.v = v}.b; }
 INLINE vec from_bits(bits b) { return (lanes){.b = b}.v; }
 
-INLINE vec load(const double *source) {
+INLINE vec load(const void *source) {
     vec v;
     memcpy(&v, source, sizeof v);
     return v;

@@ -43,7 +43,7 @@ def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
 
 def readable(X: Array) -> bool:
     """Whether a pass can read these points where they lie."""
-    return X.dtype in (FLOAT64, FLOAT32) and X.flags.aligned
+    return X.dtype in (FLOAT64, FLOAT32)
 
 
 class Components:

@@ -143,14 +143,15 @@ def predict(args: Namespace) -> None:
 
     data, step = np.asarray(table), max(1, BATCH // len(header))
     order = np.argsort(classes)
+    formats = ["%s"] + ["%.14g"] * (len(header) - 1)  # More digits take twice as long.
     for start in range(0, len(data), step):
         rows = Rows(data[start : start + step], None, names, None, start)
         batch = rows.X if isinstance(model, Perceptron) else rows
         labels = cells[
             order[np.searchsorted(classes, model.predict(batch), sorter=order)]
         ]
-        numbers = np.column_stack([output(batch) for output in outputs])
-        sys.stdout.write(csv_line(header) * (start == 0) + _lines(numbers, labels))
+        lines = _lines(formats, np.column_stack([labels, *(f(batch) for f in outputs)]))
+        sys.stdout.write(csv_line(header) * (start == 0) + lines)
 
 
 def sample(args: Namespace) -> None:
@@ -161,7 +162,8 @@ def sample(args: Namespace) -> None:
     sys.stdout.write(csv_line(summary.names_of(model) or default_names(d)))
     step = max(1, BATCH // d)
     for start in range(0, args.n, step):
-        sys.stdout.write(_lines(model.sample(min(step, args.n - start), rng)[0]))
+        rows, _ = model.sample(min(step, args.n - start), rng)
+        sys.stdout.write(_lines(["%r"] * d, rows))
 
 
 def example(args: Namespace) -> None:
@@ -236,13 +238,6 @@ def _read(args: Namespace, **options: Any) -> Table:
     return table
 
 
-def _lines(numbers: Array, labels: Array | None = None) -> str:
-    """CSV with every digit. One format call for the batch is quicker than a loop."""
-    cells = (
-        numbers.astype(object) if labels is None else np.column_stack((labels, numbers))
-    )
-    return (
-        (",".join(["%s"] * cells.shape[1]) + "\n")
-        * len(cells)
-        % tuple(cells.ravel().tolist())
-    )
+def _lines(formats: list[str], cells: Array) -> str:
+    """CSV rows. One format call for the batch is much quicker than a loop."""
+    return (",".join(formats) + "\n") * len(cells) % tuple(cells.ravel().tolist())

@@ -150,7 +150,8 @@ class Run(Generic[P]):
                 )
             # Where only rounding can make it fall, a fall shows that nothing is left.
             self._spent = self.tol > 0 and value < last and self.rounding < math.inf
-            if not self._spent or len(self.history) == 1:
+            harmless = last - value <= 1e-14 * abs(last) or len(self.history) == 1
+            if harmless or not self._spent:
                 self._record(step)
             self.judge(self.tol)
         return self

@@ -67,7 +67,8 @@ def test_predict_matches_columns_by_name_and_equals_the_library(cli, monkeypatch
     expected = np.c_[
         model.predict(data), model.predict_proba(data), model.score_samples(data)
     ]
-    np.testing.assert_array_equal(result, expected)
+    printed = [[float(f"{value:.14g}") for value in row] for row in expected]
+    np.testing.assert_array_equal(result, printed)
 
 
 def test_predict_works_for_every_kind_of_model(cli):
