@@ -188,7 +188,11 @@ def dask_cluster() -> str:
     shape, rows = Shape("full", 8_000_000, 8, 5), []
     X = shape.data()
     local = iteration(X, shape, n_jobs=2)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+    }
     with Client(host="127.0.0.1", silence_logs=50, **options):
         for blocks in 2, 16, 128:
             lazy = da.from_array(X, chunks=(shape.n // blocks, -1)).persist()

@@ -153,7 +153,11 @@ UNEVEN = (0, 7, 2000, 0, 1, 992)
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+    }
     with Client(host="127.0.0.1", silence_logs=50, **options) as client:
         yield client
 
