@@ -126,13 +126,17 @@ class Plan:
         given: Given,
         watcher: Watcher | None,
     ) -> em.Run[Mixture]:
-        tol = self.tol
-        if tol is None:  # Far below the sampling noise, without wasting large passes.
+        tol = late_tol = self.tol or 0
+        if self.tol is None:  # Far below the sampling noise, without wasting passes.
             work = rows.total_weight * row_cost(self.form, self.k, rows.d)
             tol = min(max(3e-13 * work, 1e-10), 1e-5)
+            # What crawls even when accelerated has a spare component, on a flat ridge.
+            late_tol = 1e-5 if self.accelerate else tol
         prior = self._prior(rows, sample) if self.conjugate else None
         objective = Objective(rows, sample.floor, self.fixed, self.ridge, prior)
-        search = Search(objective, tol, self.max_iter, self.accelerate, watcher)
+        search = Search(
+            objective, tol, late_tol, self.max_iter, self.accelerate, watcher
+        )
         seeder = Seeder(
             sample,
             self.form,

@@ -21,6 +21,7 @@ Watcher = Callable[[em.Step[Mixture]], None]
 HISTORY_BYTES = 32 * 2**20
 HEAT, FINAL = 8, 40  # iterations for every start, and for the best two
 ROUGH = 1e-4  # their tolerance. Only the winner's optimum need be found closely.
+PATIENCE = 300
 
 
 def sample_size(form: Form, k: int, d: int) -> int:
@@ -33,6 +34,7 @@ def sample_size(form: Form, k: int, d: int) -> int:
 class Search:
     objective: Objective
     tol: float  # for each unit of weight
+    late_tol: float  # the same, after PATIENCE iterations
     max_iter: int
     accelerate: bool
     watcher: Watcher | None = None
@@ -41,7 +43,7 @@ class Search:
     def climb(self, start: Mixture, earlier: Sequence[float] = ()) -> Run:
         run = self._begin(start)
         run.follows(earlier)
-        return self._advance(run, self.max_iter)
+        return self._finish(run)
 
     def best(self, seeder: Seeder, method: str, n_starts: int | None) -> Run:
         """The likeliest fit found that has no collapsed component, if there is one."""
@@ -125,7 +127,12 @@ class Search:
             return run
 
     def _finish(self, run: Run) -> Run:
-        run.judge(self.tol * self.objective.rows.total_weight)
+        weight = self.objective.rows.total_weight
+        if run.iterations:
+            run.judge(self.tol * weight)
+        self._advance(run, PATIENCE)
+        if run.iterations == PATIENCE and not run.converged:
+            run.judge(self.late_tol * weight)
         return self._advance(run, self.max_iter)
 
     def _faults(self, run: Run) -> int:

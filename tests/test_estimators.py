@@ -174,6 +174,12 @@ def test_running_out_of_iterations_is_not_convergence():
     assert (model.converged_, model.n_iter_) == (False, 3)
 
 
+@pytest.mark.parametrize("k", [3, 6])
+def test_spare_components_do_not_keep_a_fit_from_converging(k):
+    x = np.random.default_rng(0).normal(size=5000)
+    assert GaussianMixture(k, random_state=0).fit(x).converged_
+
+
 def test_verbose_shows_a_bar(capsys):
     GaussianMixture(2, verbose=1).fit(blobs())
     out, err = capsys.readouterr()
