@@ -1,4 +1,4 @@
-"""The normal-inverse-Wishart prior of Fraley and Raftery (2007), mclust's default.
+"""The normal-inverse-Wishart prior that is mclust's default for full covariances.
 
 Each mean is N(centre, covariance / SHRINKAGE), and each distinct covariance is
 inverse-Wishart. Both act as extra points, so one formula serves all six types.

@@ -293,8 +293,8 @@ def test_select_finds_the_model_that_made_the_data():
     assert {row.covariance_type for row in selection.table} == set(TYPES)
 
 
-def test_select_agrees_with_mclust_on_old_faithful():
-    # mclust chooses three tied components: BIC = 2 x 1126.316 + 11 ln 272.
+def test_select_finds_the_best_bic_on_old_faithful():
+    # Of the best likelihoods known, three tied components have the lowest BIC.
     best = select(datasets.faithful(), range(1, 5), random_state=0).table[0]
     assert best[:2] == (3, "tied")
     assert best.bic == pytest.approx(2 * 1126.31593 + 11 * np.log(272), abs=1e-3)

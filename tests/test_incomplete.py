@@ -33,7 +33,7 @@ BLANKED = np.where((FAITHFUL[:, :1] > 4) & [False, True], np.nan, FAITHFUL)
 
 
 def test_missing_values_reach_the_closed_form():
-    # Anderson (1957): the first column's moments from all rows, and the regression of
+    # The closed form: the first column's moments from all rows, and the regression of
     # the second on it from the complete ones.
     x, (a, b) = BLANKED[:, 0], BLANKED[~np.isnan(BLANKED[:, 1])].T
     slope, intercept = np.polyfit(a, b, 1)
