@@ -33,8 +33,9 @@ def test_code_runs_and_links_lead_somewhere(page, tmp_path):
 
     options = {"cwd": tmp_path, "env": os.environ | {"MPLBACKEND": "Agg"}}
     (tmp_path / "page.py").write_text(code)
-    runner = ["-m", "pytest"] if "def test_" in code else []
-    done = python(*runner, "page.py", **options)
+    # With -c, as in a notebook, Dask's workers do not run the whole page again.
+    arguments = ["-m", "pytest", "page.py"] if "def test_" in code else ["-c", code]
+    done = python(*arguments, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     for command in commands:
         line = f"{shlex.quote(sys.executable)} -m pyem {command}"
