@@ -53,12 +53,15 @@ def fit(args: Namespace) -> None:
     if animated and table.shape[1] > 2:
         raise ValueError("an animation needs 1 or 2 columns: pick them with --columns")
     options = {"prior": args.prior, "random_state": args.seed}
+    model: Any
     selection = None
     if args.label:
-        model = _fit_classifier(args, table, options)
+        sizes = args.k[0] if len(args.k) == 1 else args.k
+        model = MixtureClassifier(sizes, covariance_type=args.covariance, **options)
+        model.fit(table, table.labels, table.weights)
     else:
         options |= {"init_params": args.init, "verbose": sys.stderr.isatty()}
-        model, selection = _fit_mixture(args, table, table.weights, options)
+        model, selection = _fit_mixture(args, table, options)
 
     if args.out:
         store.save(model, args.out)
@@ -73,22 +76,16 @@ def fit(args: Namespace) -> None:
 
 
 def _fit_mixture(
-    args: Namespace, X: Any, weights: Array | None, options: dict[str, Any]
+    args: Namespace, table: Table, options: dict[str, Any]
 ) -> tuple[GaussianMixture, Selection | None]:
     if len(args.k) == 1 and args.covariance != "all":
         model = GaussianMixture(args.k[0], covariance_type=args.covariance, **options)
-        return model.fit(X, sample_weight=weights), None
+        return model.fit(table, sample_weight=table.weights), None
     types = None if args.covariance == "all" else args.covariance
-    selection = select(X, args.k, types, sample_weight=weights, **options)
+    selection = select(table, args.k, types, sample_weight=table.weights, **options)
     if selection.best.n_components == args.k[-1] > args.k[0]:
         note(f"the best k is the largest tried; try -k {args.k[-1]}-{2 * args.k[-1]}")
     return selection.best, selection
-
-
-def _fit_classifier(args: Namespace, table: Table, options: dict[str, Any]) -> Any:
-    sizes = args.k[0] if len(args.k) == 1 else args.k
-    model = MixtureClassifier(sizes, covariance_type=args.covariance, **options)
-    return model.fit(table, table.labels, table.weights)
 
 
 def _draw(

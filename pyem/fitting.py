@@ -150,8 +150,9 @@ class Plan:
         if given.means is not None or self.k == 1 or self.n_starts == 1:
             return search.climb(next(seeder.starts(self.method)), self.earlier)
         run = search.best(seeder, self.method, self.n_starts)
-        floor = sample.coarse_floor() if run.parameters.collapsed else None
-        if floor is None or self.form.axes == 0:
+        if not run.parameters.collapsed or self.form.axes == 0:
+            return run
+        if (floor := sample.coarse_floor()) is None:
             return run
         # No start was sound, as is usual with counts or flags among the columns. On a
         # tiny floor, those columns alone would decide the clusters.

@@ -40,17 +40,15 @@ class Seeder:
 
     def starts(self, method: str) -> Iterator[Mixture]:
         """Starts without end, each with whatever the user gave put in its place."""
-        given = self.given
+        given = vars(self.given)
+        complete = all(part is not None for part in given.values())
         for turn in count():
-            start = self._start(method, turn) if self._needs_data() else None
+            start = None if complete else self._start(method, turn)
             parts: list[Any] = [
                 getattr(start, name) if part is None else part
-                for name, part in vars(given).items()
+                for name, part in given.items()
             ]
             yield Mixture(self.form, *parts)
-
-    def _needs_data(self) -> bool:
-        return any(part is None for part in vars(self.given).values())
 
     def _start(self, method: str, turn: int) -> Mixture:
         k, rng = self.k, self.rng

@@ -118,13 +118,11 @@ def choose(
     best = min(enter(*leader.row[:2]), leader, key=lambda entry: entry.rank)
     del ranks[best.row[:2]]
     # A fit that would have won only by the rounding has collapsed onto it.
-    winning = getattr(best.row, criterion)
-    others = [
-        row._replace(
-            collapsed=row.collapsed or mark > getattr(row, criterion) < winning
-        )
-        for (_, mark), row in ranks.values()
-    ]
+    others = []
+    for (_, mark), row in ranks.values():
+        value = getattr(row, criterion)
+        by_rounding = value < mark and value < getattr(best.row, criterion)
+        others.append(row._replace(collapsed=row.collapsed or by_rounding))
     others.sort(
         key=lambda row: (row.collapsed, row.collapsed or getattr(row, criterion))
     )
