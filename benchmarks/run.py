@@ -17,7 +17,8 @@ import iterations
 from common import OTHERS, SIX
 from peers import MODELS
 
-from pyem import _kernel, drawing, plot
+from pyem import _kernel, plot
+from pyem.plot import drawing
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pyem import datasets, drawing, plot, reference
+from pyem import datasets, plot, reference
 from pyem.cli import main
+from pyem.plot import drawing
 
 IMAGES = Path(__file__).parent / "img"
 X = datasets.two_gauss()

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from . import reference as reference
     from . import testing as testing
     from .classifier import MixtureClassifier
+    from .files.models import load, save
+    from .files.tables import read_table
     from .mixture import GaussianMixture
     from .perceptron import Perceptron
     from .selection import select
-    from .store import load, save
-    from .tables import read_table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,9 +37,9 @@ _HOMES = {
     "GaussianMixture": "mixture",
     "MixtureClassifier": "classifier",
     "Perceptron": "perceptron",
-    "load": "store",
-    "read_table": "tables",
-    "save": "store",
+    "load": "files.models",
+    "read_table": "files.tables",
+    "save": "files.models",
     "select": "selection",
 }
 

@@ -5,15 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import arrays
 from ._kernel import Array
-from .chunks import Chunk, Rows
 from .covariance import FORMS
 from .errors import Concerns, warn
-from .estimator import Classifier, as_rows, classes_of
+from .estimator.protocol import Classifier, as_rows, classes_of
 from .gaussians import Mixture
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
+from .rows import arrays
+from .rows.chunks import Chunk, Rows
 from .selection import choose
 
 RIDGE = 0.01  # of the variance within classes

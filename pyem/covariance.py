@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._kernel import Array, cholesky
-from .arrays import as_parameter, one_of
+from .rows.arrays import as_parameter, one_of
 
 # A matrix cannot hold an eigenvalue below this share of its diagonal to even 4 digits.
 THINNEST = 1e-12

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _kernel, gaussians
+from . import _kernel
 from ._kernel import Array
-from .arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
-from .chunks import Rows
 from .covariance import FORMS
-from .objective import EMPTY, Objective
+from .fitting.survey import LARGEST, distinct_rows
+from .gaussians import mixture as gaussians
+from .gaussians.objective import EMPTY, Objective
 from .reference import Collapse, Gaussian, Mixture, Training
-from .survey import LARGEST, distinct_rows
+from .rows.arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
+from .rows.chunks import Rows
 
 __all__ = [
     "Collapse",

@@ -7,17 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import arrays, em
+from . import em
 from ._kernel import Array
-from .chunks import Rows
 from .covariance import form_named
 from .errors import warn
-from .estimator import as_rows
-from .fitting import Fit, Iteration, Plan, check_size
+from .estimator.parameters import Parameters, checked_weights
+from .estimator.protocol import as_rows
+from .fitting.plan import Fit, Iteration, Plan, check_size
+from .fitting.search import Watcher
+from .fitting.seeding import METHODS, Given
 from .gaussians import Mixture
-from .parameters import Parameters, checked_weights
-from .search import Watcher
-from .seeding import METHODS, Given
+from .rows import arrays
+from .rows.chunks import Rows
 
 MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB
 

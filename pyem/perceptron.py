@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _kernel, arrays
+from . import _kernel
 from ._kernel import Array, Trained
 from .errors import ConvergenceWarning, warn
-from .estimator import Classifier, classes_of
+from .estimator.protocol import Classifier, classes_of
+from .rows import arrays
 
 
 class Perceptron(Classifier):

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import arrays
-from .chunks import Rows
 from .covariance import FORMS, form_named
 from .errors import Concerns, warn
-from .estimator import as_rows
-from .fitting import MOST_COMPONENTS, Fit, check_size
+from .estimator.protocol import as_rows
+from .fitting.plan import MOST_COMPONENTS, Fit, check_size
+from .fitting.survey import TooFewPoints
 from .mixture import GaussianMixture
-from .survey import TooFewPoints
+from .rows import arrays
+from .rows.chunks import Rows
 
 
 class Candidate(NamedTuple):

@@ -17,8 +17,8 @@ except ImportError as error:
 
 from . import reference
 from ._kernel import Array
-from .mistakes import step
-from .problems import (
+from .course.mistakes import step
+from .course.problems import (
     EmStep,
     Problem,
     answer_table,

@@ -13,8 +13,9 @@ from PIL import Image
 from support import ROOT, assert_close, python
 
 import pyem
-from pyem import cli as arguments
-from pyem import covariance, datasets, seeding
+from pyem import covariance, datasets
+from pyem.cli import entry as arguments
+from pyem.fitting import seeding
 
 FAITHFUL = ROOT / "pyem" / "faithful.csv"
 PYEM = [sys.executable, "-m", "pyem"]
@@ -58,7 +59,7 @@ def test_fit_takes_weights_and_counts_missing_cells(cli):
 
 
 def test_predict_matches_columns_by_name_and_equals_the_library(cli, monkeypatch):
-    monkeypatch.setattr("pyem.commands.BATCH", 100)
+    monkeypatch.setattr("pyem.cli.commands.BATCH", 100)
     cli("fit", FAITHFUL, "-k", 2, "--out", "m.json")
     data = pd.read_csv(FAITHFUL)
     data.assign(extra=1)[["extra", "waiting", "eruptions"]].to_csv("other.csv")

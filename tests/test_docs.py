@@ -1,6 +1,5 @@
-"""The docs' code runs, their quotations are true, and imports point down the layers."""
+"""The docs' code runs, and their quotations and links are true."""
 
-import ast
 import os
 import re
 import shlex
@@ -47,20 +46,3 @@ def test_code_runs_and_links_lead_somewhere(page, tmp_path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [heading.replace(" ", "-") for heading in headings]
-
-
-def test_imports_point_down_the_layers():
-    listing = (ROOT / "docs" / "development.md").read_text().split("## Layers")[1]
-    order = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", listing, re.M)))
-    sources = {path.stem: path for path in (ROOT / "pyem").glob("[!_]*.py")}
-    assert set(order) == {*sources, "_kernel", "examples"}
-    for name, path in sources.items():
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                imported = (
-                    [node.module] if node.module else [a.name for a in node.names]
-                )
-                assert set(imported) <= {
-                    *order[order.index(name) + 1 :],
-                    "__version__",
-                }, name

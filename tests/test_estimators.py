@@ -35,13 +35,13 @@ from pyem import (
     GaussianMixture,
     MixtureClassifier,
     Perceptron,
-    chunks,
     datasets,
     reference,
-    search,
     select,
 )
 from pyem.errors import ConvergenceWarning
+from pyem.fitting import search
+from pyem.rows import chunks
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 RING = datasets.labeled()[:, :2], datasets.labeled()[:, 2]

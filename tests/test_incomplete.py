@@ -26,7 +26,7 @@ from support import (
 )
 
 from pyem import GaussianMixture, datasets
-from pyem.cluster import DaskRows
+from pyem.rows.dask import DaskRows
 
 FAITHFUL = datasets.faithful()
 BLANKED = np.where((FAITHFUL[:, :1] > 4) & [False, True], np.nan, FAITHFUL)

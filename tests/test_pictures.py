@@ -9,15 +9,8 @@ from matplotlib import pyplot
 from PIL import Image
 from support import TYPES, assert_close, blobs, matrices
 
-from pyem import (
-    GaussianMixture,
-    MixtureClassifier,
-    datasets,
-    drawing,
-    plot,
-    reference,
-    select,
-)
+from pyem import GaussianMixture, MixtureClassifier, datasets, plot, reference, select
+from pyem.plot import drawing
 
 X = datasets.two_gauss()
 HISTORY = reference.fit(X.tolist(), reference.initialize(X.tolist(), 2, 0), 4)
@@ -52,7 +45,7 @@ def test_one_column_gives_a_density_and_many_give_pairs(ax):
 
 def test_a_million_points_are_thinned(ax):
     plot.mixture(HISTORY[-1], blobs(1_000_000), ax)
-    assert len(ax.collections[0].get_offsets()) == plot.MOST_POINTS
+    assert len(ax.collections[0].get_offsets()) == plot.figures.MOST_POINTS
 
 
 def test_curves_and_trails_show_the_history(ax):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from support import ROOT, assert_close, assert_identical, blobs, cases, quietly
 
 import pyem
-from pyem import GaussianMixture, MixtureClassifier, Perceptron, datasets, files, store
+from pyem import GaussianMixture, MixtureClassifier, Perceptron, datasets
+from pyem.files import models as store
+from pyem.files import writing as files
 
 FIXTURES = ROOT / "tests" / "version1"
 

@@ -8,7 +8,7 @@ from math import comb, log
 from typing import Any
 
 from .. import em
-from ..drawing import colour, label
+from ..plot.drawing import colour, label
 
 HEADS, TOSSES = [5, 9, 8, 4, 7], 10
 START = [0.6, 0.5]

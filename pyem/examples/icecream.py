@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import em
-from ..drawing import colour, label
+from ..plot.drawing import colour, label
 
 Array = NDArray[np.float64]
 CONES = np.array([int(day) for day in "233232322313311121113121112332322"])

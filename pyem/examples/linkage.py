@@ -9,7 +9,7 @@ from math import log
 from typing import Any
 
 from .. import em
-from ..drawing import colour, label
+from ..plot.drawing import colour, label
 
 Y1, Y2, Y3, Y4 = 125, 18, 20, 34
 START = 0.5

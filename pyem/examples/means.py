@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import datasets, em, plot
 from ..mixture import GaussianMixture
-from ..player import Animation
+from ..plot.player import Animation
 from ..reference import Gaussian
 
 X: list[float] = datasets.faithful()[:, 1].tolist()

@@ -1,0 +1,1 @@
+"""The assignment, and the checker of a student's program."""

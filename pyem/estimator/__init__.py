@@ -1,0 +1,1 @@
+"""What the estimators share: scikit-learn's protocol, and fitted attributes."""

@@ -1,0 +1,103 @@
+"""What the plots and the player share: colours, subsamples and outlines."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernel import Array
+from ..gaussians import Mixture
+from ..rows.arrays import as_matrix
+from ..rows.chunks import Rows
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7"]
+PALETTE += ["#E69F00", "#56B4E9", "#000000", "#F0E442"]
+GREY = "#9A9A9A"
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for users' text
+
+_ANGLES, _Z = np.linspace(0, 2 * np.pi, 73), np.linspace(-4, 4, 81)
+CIRCLE = np.column_stack((np.cos(_ANGLES), np.sin(_ANGLES)))
+BELL = np.column_stack((_Z, np.exp(-(_Z**2) / 2)))
+
+
+def colour(j: int) -> str:
+    return PALETTE[j % len(PALETTE)]
+
+
+def blend(posteriors: Array) -> Array:
+    """Each point's colour as RGB from 0 to 1, mixed by its posteriors."""
+    rgb = [list(bytes.fromhex(colour(j)[1:])) for j in range(posteriors.shape[1])]
+    return np.clip(posteriors @ np.array(rgb) / 255, 0, 1)
+
+
+def some_rows(n: int, most: int) -> Any:
+    """An index of up to `most` rows. More points would only hide each other."""
+    if n <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def shown(X: Any, most: int) -> Array:
+    X = as_matrix(X, lazy=True)
+    X = as_matrix(X[some_rows(len(X), most)])
+    return np.array(Rows(X).chunk(0, len(X)).X, np.float64)
+
+
+def outlines(mixture: Mixture, columns: tuple[int, ...]) -> Array:
+    """A 3 x 2 matrix for each component, which maps a unit shape's [*point, 1].
+
+    In two columns that is the 1-sigma ellipse, from CIRCLE. In one it is the weighted
+    density, from BELL.
+    """
+    form, picked = mixture.form, np.array(columns)
+    covariances = mixture.covariances
+    if form.axes:
+        covariances = form.marginal(covariances, picked)
+    roots = np.linalg.cholesky(form.matrices(covariances, len(picked)))
+    maps = np.zeros((mixture.k, 3, 2))
+    maps[:, : len(picked), : len(picked)] = roots.mT
+    maps[:, 2, : len(picked)] = mixture.means[:, picked]
+    if len(picked) == 1:
+        maps[:, 1, 1] = mixture.weights / (maps[:, 0, 0] * np.sqrt(2 * np.pi))
+    return maps
+
+
+def placed(shape: Array, outline: Array) -> Array:
+    return shape @ outline[:2] + outline[2]
+
+
+def equal_axes(points: Array) -> bool:
+    """Whether two columns span so nearly the same that one scale suits both."""
+    points = points[np.isfinite(points).all(axis=1)]
+    spans = np.ptp(points, axis=0) if len(points) else np.ones(2)
+    return bool(spans.max() < 2.5 * spans.min())
+
+
+def label(ax: Any, *names: str, equal: bool = False) -> None:
+    ax.set_xlabel(names[0], **PLAIN)
+    ax.set_ylabel(names[1], **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
+    if equal:
+        ax.set_aspect("equal")
+
+
+def legend(ax: Any, handles: list[Any], labels: list[str], **options: Any) -> None:
+    box = ax.legend(handles, [" "] * len(labels), **{"framealpha": 0.9} | options)
+    for text, name in zip(box.get_texts(), labels):
+        text.set(text=name, **PLAIN)
+
+
+def new_figure(width: float, height: float) -> Any:
+    """A figure that needs no display, and that pyplot knows nothing of."""
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), layout="constrained")
+
+
+def bin_edges(values: Array) -> Array:
+    """Bins for a histogram. For whole numbers, each holds equally many of them."""
+    low, span = values.min(), np.ptp(values) or 1
+    width = span / np.clip(1.5 * len(values) ** 0.5, 8, 100)
+    if not (values % 1).any():
+        low, width = low - 0.5, max(1, round(width))
+    return low + width * np.arange(int(span / width) + 3)

@@ -1,0 +1,1 @@
+"""Input, and who maps over its chunks: threads, files or Dask."""

@@ -1,0 +1,135 @@
+"""What callers pass, checked and turned into arrays. Large inputs are not copied."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._kernel import Array
+from .chunks import Rows
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """An array of real numbers, of any width. A masked array keeps its mask."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} is sparse; pass {name}.toarray()")
+    try:
+        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {name} differ in length") from None
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}")
+    if array.dtype.kind in "mMV":
+        raise ValueError(f"{name} must hold plain numbers, not {array.dtype}")
+    if array.dtype.kind in "fiub":
+        return array
+    if hasattr(values, "isna"):  # pandas has its own mark for a missing cell.
+        array = np.where(np.asarray(values.isna()), np.nan, array)
+    for column, cells in zip(getattr(values, "columns", ()), array.T):
+        try:
+            cells.astype(np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name}'s column {column!r} must hold numbers") from None
+    try:
+        return array.astype(np.float64)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    """A private, finite float64 copy. Axes of length 1 may be left out."""
+    array = np.array(as_numbers(values, name), np.float64, order="C")
+    if array.squeeze().shape != tuple(size for size in shape if size != 1):
+        raise ValueError(f"{name} should have the shape {shape}, not {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, with no NaN or inf")
+    return array.reshape(shape)
+
+
+def column_names(X: Any) -> list[str] | None:
+    """A data frame's or table's column names, if they are all text."""
+    columns = getattr(X, "columns", None)
+    if columns is None or not all(isinstance(name, str) for name in columns):
+        return None
+    return list(columns)
+
+
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.array")
+
+
+def as_matrix(X: Any, name: str = "X", lazy: bool = False) -> Any:
+    """A non-empty n x d array. A 1-D one is a column."""
+    if not (lazy and is_dask(X)):
+        X = as_numbers(X, name)
+    if X.ndim == 1:
+        X = X[:, None]
+    if X.ndim != 2:
+        raise ValueError(f"{name} needs a row for each point, not the shape {X.shape}")
+    if 0 in X.shape:
+        raise ValueError(
+            f"{name} is empty: found 0 {'feature' if X.shape[0] else 'sample'}(s) "
+            f"(shape={X.shape}) while a minimum of 1 is required."
+        )
+    return X
+
+
+def as_dense(X: Any, name: str = "X", names: list[str] | None = None) -> Array:
+    """A C-ordered float64 matrix, with no missing or infinite cell."""
+    X = as_matrix(X, name)
+    X = np.require(Rows(X).chunk(0, len(X)).X, np.float64, ["C", "A"])
+    Rows(X, names=names, n_jobs=None).require_finite()
+    return X
+
+
+def as_weights(weights: Any, n: int, lazy: bool = False) -> Any:
+    if weights is None:
+        return None
+    if isinstance(weights, Real):
+        weights = np.full(n, float(weights))
+    if not (lazy and is_dask(weights)):
+        numbers = np.ma.filled(as_numbers(weights, "sample_weight"), -1)
+        weights = np.require(numbers, np.float64, ["C", "A"])
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight needs the shape ({n},), not {weights.shape}")
+    low, high = float(weights.min()), float(weights.max())
+    if not 0 <= low <= high < math.inf:
+        row = int(np.argmin((weights >= 0) & (weights < math.inf)))
+        raise ValueError(f"sample_weight, row {row}: must be finite and not negative")
+    if high == 0:
+        raise ValueError("sample_weight is all zero: at least one weight must be above")
+    if not 1e-50 < high < 1e50:
+        raise ValueError(f"sample_weight's largest value, {high:g}, needs rescaling")
+    return weights
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
+    return int(value)
+
+
+def not_negative(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number from 0, not {value!r}")
+    return float(value)
+
+
+def one_of(value: Any, name: str, choices: Any) -> Any:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {listed}, not {value!r}")
+    return value
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """None and a RandomState are drawn from, as in scikit-learn."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        source = np.random if random_state is None else random_state
+        return np.random.default_rng(source.randint(2**31, size=4, dtype=np.int64))
+    return np.random.default_rng(whole_number(random_state, "random_state", 0))

@@ -1,0 +1,88 @@
+"""Rows in a Dask array. Passes run where the blocks are, and only sums travel."""
+
+import copy
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._kernel import Array
+from .arrays import as_matrix, as_numbers, as_weights
+from .chunks import Chunk, Rows, T
+
+
+class DaskRows(Rows):
+    @classmethod
+    def of(cls, X: Any, sample_weight: Any) -> Self:
+        if np.isnan(X.shape).any():  # Left unknown by a filter or a data frame.
+            X = X.copy().compute_chunk_sizes()
+        X = as_matrix(X, lazy=True).rechunk({1: -1})
+        weights = as_weights(sample_weight, len(X), lazy=True)
+        if weights is not None:
+            weights = da.asarray(weights).astype(np.float64).rechunk((X.chunks[0],))
+        return cls(X, weights, n_jobs=None)
+
+    @functools.cached_property
+    def _blocks(self) -> list[tuple[int, tuple[Any, Any, int]]]:
+        """The size, and the (X, weights, start), of each block that has rows."""
+        sizes = self.X.chunks[0]
+        weights = (
+            [None] * len(sizes) if self.weights is None else self.weights.to_delayed()
+        )
+        starts = np.cumsum((0, *sizes)).tolist()
+        blocks = zip(self.X.to_delayed().ravel(), weights, starts)
+        return [(size, block) for size, block in zip(sizes, blocks) if size]
+
+    def _map(self, method: str, *arguments: Any) -> list[Any]:
+        job = dask.delayed(_Job(self.columns, method, arguments))
+        return [job(*block) for _, block in self._blocks]
+
+    def fold(
+        self,
+        function: Callable[[Chunk], T],
+        cost: float = 0,
+        combine: Callable[[T, T], T] = operator.iadd,
+    ) -> T:
+        parts = self._map("fold", function, cost, combine)
+        while len(parts) > 1:
+            groups = (parts[i : i + 16] for i in range(0, len(parts), 16))
+            parts = [dask.delayed(_reduce)(combine, *group) for group in groups]
+        return parts[0].compute()
+
+    def rowwise(
+        self,
+        function: Callable[[Chunk, Array], object],
+        cost: float,
+        shape: tuple[int, ...] = (),
+        dtype: type = np.float64,
+    ) -> Any:
+        parts = zip(self._map("rowwise", function, cost, shape, dtype), self._blocks)
+        return da.concatenate(
+            [da.from_delayed(part, (size, *shape), dtype) for part, (size, _) in parts]
+        )
+
+
+@dataclass
+class _Job:
+    columns: Array | None
+    method: str
+    arguments: tuple[Any, ...]
+
+    def __call__(self, X: Any, weights: Array | None, start: int) -> Any:
+        if weights is not None:
+            weights = np.require(weights, requirements=["C", "A"])
+        # One thread: Dask already gives each core a task.
+        rows = Rows(as_numbers(X, "X"), weights, n_jobs=1, start=start)
+        if self.columns is not None:
+            rows = rows.only(self.columns)
+        return getattr(rows, self.method)(*self.arguments)
+
+
+def _reduce(combine: Callable[[T, T], T], first: T, *others: T) -> T:
+    # `combine` may work in place, and Dask may need `first` again if a worker is lost.
+    return functools.reduce(combine, others, copy.deepcopy(first))
