@@ -14,8 +14,7 @@ from support import ROOT, assert_close, python
 
 import pyem
 from pyem import covariance, datasets
-from pyem.cli import entry as arguments
-from pyem.fitting import seeding
+from pyem.cli import fit
 
 FAITHFUL = ROOT / "pyem" / "faithful.csv"
 PYEM = [sys.executable, "-m", "pyem"]
@@ -59,7 +58,7 @@ def test_fit_takes_weights_and_counts_missing_cells(cli):
 
 
 def test_predict_matches_columns_by_name_and_equals_the_library(cli, monkeypatch):
-    monkeypatch.setattr("pyem.cli.commands.BATCH", 100)
+    monkeypatch.setattr("pyem.cli.predict.BATCH", 100)
     cli("fit", FAITHFUL, "-k", 2, "--out", "m.json")
     data = pd.read_csv(FAITHFUL)
     data.assign(extra=1)[["extra", "waiting", "eruptions"]].to_csv("other.csv")
@@ -207,8 +206,7 @@ def test_help_is_light_and_has_examples(cli):
     assert "numpy" not in python("-X", "importtime", "-m", "pyem", "--help").stderr
     for command in "homework", "fit", "predict", "sample", "example", "check":
         assert f"\n  pyem {command} " in cli(command, "--help")[1]
-    assert set(arguments.COVARIANCES) == {*covariance.FORMS, "all"}
-    assert arguments.STARTS == seeding.METHODS
+    assert set(fit.COVARIANCES) == {*covariance.FORMS, "all"}
 
 
 class TestHomework:

@@ -1,0 +1,170 @@
+"""pyem fit"""
+
+import argparse
+import json
+import re
+import sys
+from argparse import Namespace
+from typing import Any
+
+from ..classifier import MixtureClassifier
+from ..covariance import form_named
+from ..files import models
+from ..files.histories import trace_of, write_trace
+from ..files.tables import Table
+from ..files.writing import check_outputs
+from ..fitting.plan import check_size
+from ..fitting.seeding import METHODS
+from ..mixture import GaussianMixture
+from ..selection import Selection, select
+from . import summary
+from .shared import (
+    ANIMATIONS,
+    PICTURES,
+    TABLE_HELP,
+    Add,
+    note,
+    plot_kind,
+    read,
+    table_options,
+    whole,
+)
+
+EXAMPLES = [
+    "points.csv -k 3 --out model.json --plot clusters.png",
+    "flowers.csv --label species --out classifier.json",
+]
+COVARIANCES = (
+    "full",
+    "tied",
+    "diag",
+    "tied-diag",
+    "spherical",
+    "tied-spherical",
+    "all",
+)
+
+
+def options(add: Add) -> None:
+    add("file", metavar="FILE", help=TABLE_HELP)
+    add(
+        "-k",
+        type=_sizes,
+        default=range(1, 10),
+        help="components, or a range for BIC (1-9)",
+    )
+    add(
+        "--covariance",
+        choices=COVARIANCES,
+        default="full",
+        metavar="TYPE",
+        help=f"{', '.join(COVARIANCES[:-1])}, or all to choose by BIC (full)",
+    )
+    table_options(add)
+    add("--weights", metavar="COLUMN", help="how many times each row counts")
+    add("--label", metavar="COLUMN", help="fit a classifier, with k components a class")
+    add(
+        "--init",
+        choices=METHODS,
+        default="auto",
+        metavar="HOW",
+        help=", ".join(METHODS),
+    )
+    add(
+        "--prior",
+        nargs="?",
+        const="conjugate",
+        choices=("conjugate",),
+        help="a weak prior that stops components from collapsing",
+    )
+    add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
+    add("--out", metavar="MODEL.json", help="save the model")
+    add("--history", metavar="FILE.csv", help="save every iteration's parameters")
+    add(
+        "--plot",
+        metavar="FILE",
+        help=".png, .svg or .pdf; .gif or .html shows plain EM run",
+    )
+    add("--json", action="store_true", help="print JSON in place of the summary")
+
+
+def run(args: Namespace) -> None:
+    check_size(form_named("spherical"), args.k[-1], 1)
+    check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
+    animated = plot_kind(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
+    if args.label and (
+        args.history or animated or args.init != "auto" or args.covariance == "all"
+    ):
+        raise ValueError(
+            "--label does not go with --history, --init, an animation or "
+            "--covariance all"
+        )
+    table = read(args, label=args.label, weights=args.weights)
+    if animated and table.shape[1] > 2:
+        raise ValueError("an animation needs 1 or 2 columns: pick them with --columns")
+    options = {"prior": args.prior, "random_state": args.seed}
+    model: Any
+    selection = None
+    if args.label:
+        sizes = args.k[0] if len(args.k) == 1 else args.k
+        model = MixtureClassifier(sizes, covariance_type=args.covariance, **options)
+        model.fit(table, table.labels, table.weights)
+    else:
+        options |= {"init_params": args.init, "verbose": sys.stderr.isatty()}
+        model, selection = _fit_mixture(args, table, options)
+
+    if args.out:
+        models.save(model, args.out)
+    if args.history:
+        write_trace(trace_of(model), args.history, table.columns)
+    if args.plot:
+        _draw(model, selection, table, args.plot, animated)
+    if args.json:
+        print(json.dumps(summary.as_json(model, selection, table), indent=2))
+    else:
+        print(summary.as_text(model, selection, table))
+
+
+def _fit_mixture(
+    args: Namespace, table: Table, options: dict[str, Any]
+) -> tuple[GaussianMixture, Selection | None]:
+    if len(args.k) == 1 and args.covariance != "all":
+        model = GaussianMixture(args.k[0], covariance_type=args.covariance, **options)
+        return model.fit(table, sample_weight=table.weights), None
+    types = None if args.covariance == "all" else args.covariance
+    selection = select(table, args.k, types, sample_weight=table.weights, **options)
+    if selection.best.n_components == args.k[-1] > args.k[0]:
+        note(f"the best k is the largest tried; try -k {args.k[-1]}-{2 * args.k[-1]}")
+    return selection.best, selection
+
+
+def _draw(
+    model: Any, selection: Selection | None, table: Table, path: str, animated: bool
+) -> None:
+    from .. import plot
+    from ..plot.drawing import new_figure
+
+    if animated:
+        plot.animate(model, table, sample_weight=table.weights).save(path)
+        return
+    size = 5.5 + min(max(table.shape[1] - 2, 0), 4)
+    figure = new_figure(1.25 * size + 4 * bool(selection), size)
+    if selection:
+        ax, beside = figure.subplots(1, 2, width_ratios=(1.25 * size, 4))
+        plot.bic(selection, beside)
+    else:
+        ax = figure.subplots()
+    if table.labels is None:
+        plot.mixture(model, table, ax)
+    else:
+        plot.classes(model, table, table.labels, ax)
+    plot.save(figure, path)
+
+
+def _sizes(text: str) -> range:
+    match = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a count like 3, or a range like 1-9"
+        )
+    return range(int(match[1]), int(match[2] or match[1]) + 1)

@@ -1,0 +1,31 @@
+"""pyem sample"""
+
+import sys
+from argparse import Namespace
+
+from ..files.histories import default_names
+from ..files.writing import csv_line
+from ..mixture import GaussianMixture
+from ..rows.arrays import generator
+from . import summary
+from .shared import BATCH, MODEL_HELP, Add, csv_lines, load_model, whole
+
+EXAMPLES = ["model.json -n 1000"]
+
+
+def options(add: Add) -> None:
+    add("model", metavar="MODEL", help=MODEL_HELP)
+    add("-n", type=whole(1, 10**10), default=10, metavar="N", help="rows (10)")
+    add("--seed", type=whole(0), metavar="N", help="to repeat a draw")
+
+
+def run(args: Namespace) -> None:
+    model, rng = load_model(args.model), generator(args.seed)
+    if not isinstance(model, GaussianMixture):
+        raise ValueError(f"{args.model} holds a classifier, and sample needs a mixture")
+    d = model.n_features_in_
+    sys.stdout.write(csv_line(summary.names_of(model) or default_names(d)))
+    step = max(1, BATCH // d)
+    for start in range(0, args.n, step):
+        rows, _ = model.sample(min(step, args.n - start), rng)
+        sys.stdout.write(csv_lines(["%r"] * d, rows))
