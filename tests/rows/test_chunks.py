@@ -1,0 +1,67 @@
+"""Threads, Ctrl-C and memory."""
+
+import os
+import signal
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import (
+    assert_identical,
+    blobs,
+    parameters,
+)
+
+from pyem import (
+    GaussianMixture,
+)
+from pyem.rows import chunks
+
+
+@pytest.mark.parametrize("name", ["diag", "tied", "full"])
+def test_threads_change_no_bit(name):
+    X = blobs(150_001, 6, 4, gap=1.5)
+
+    def fit(n_jobs):
+        model = GaussianMixture(4, covariance_type=name, random_state=1, n_jobs=n_jobs)
+        return *parameters(model.fit(X)), model.score(X), model.predict_proba(X)
+
+    with ThreadPoolExecutor(3) as pool:
+        for result in pool.map(fit, [2, 5, -1]):
+            assert_identical(result, fit(1))
+
+
+def test_default_threads_respect_affinity_and_omp(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    for value, expected in ("", 6), ("2", 2), ("4,2", 4), ("64", 6), ("many", 6):
+        monkeypatch.setenv("OMP_NUM_THREADS", value)
+        assert chunks.thread_count(None) == expected
+
+
+def test_ctrl_c_stops_an_endless_fit_and_its_threads():
+    X, before = blobs(500_000), threading.active_count()
+    model = GaussianMixture(2, n_jobs=2).fit(X)
+    expected = parameters(model)
+    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        model.set_params(tol=0, max_iter=10**9).fit(X)
+    timer.join()
+    assert_identical(parameters(model), expected)
+    assert threading.active_count() <= before + 1  # One may be ending its last chunk.
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32])
+def test_no_copy_of_the_input_and_no_n_by_k_array(dtype):
+    X = (64 * blobs(2_000_000, 4, 8)).astype(dtype)
+    tracemalloc.start()
+    model = GaussianMixture(8, random_state=0, n_jobs=2).fit(X)
+    model.score(X)
+    working = tracemalloc.get_traced_memory()[1]
+    labels = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert working < 8e6
+    assert peak < labels.nbytes + 8e6
