@@ -14,9 +14,9 @@ from . import _kernel
 from ._kernel import Array
 from .covariance import FORMS
 from .fitting.survey import LARGEST, distinct_rows
-from .gaussians import mixture as gaussians
+from .gaussians.mixture import Mixture, Sums
 from .gaussians.objective import EMPTY, Objective
-from .reference import Collapse, Gaussian, Mixture, Training
+from .reference import Collapse, Gaussian, Gaussians, Training
 from .rows.arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
 from .rows.chunks import Rows
 
@@ -64,7 +64,7 @@ def density(x: Any, gaussian: Gaussian) -> float:
     return float(features([x], [gaussian])[0, 0])
 
 
-def e_step(points: Any, gaussians: Mixture) -> Array:
+def e_step(points: Any, gaussians: Gaussians) -> Array:
     """P(j|x), a row for each point."""
     rows = _rows(points)
     return as_mixture(gaussians, rows.d).each("posteriors", rows)
@@ -84,13 +84,13 @@ def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
     return [g._replace(prior=N / rows.n) for g, N in zip(fitted, sums.counts.tolist())]
 
 
-def log_likelihood(points: Any, gaussians: Mixture) -> float:
+def log_likelihood(points: Any, gaussians: Gaussians) -> float:
     """SUM_n ln p(x_n)"""
     rows = _rows(points)
     return as_mixture(gaussians, rows.d).log_likelihood(rows)
 
 
-def fit(points: Any, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:
+def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussian]]:
     """The start, then each iteration's Gaussians. No posteriors are stored."""
     objective = _objective(points)
     mixture = as_mixture(gaussians, objective.rows.d)
@@ -101,7 +101,7 @@ def fit(points: Any, gaussians: Mixture, iterations: int) -> list[list[Gaussian]
     return history
 
 
-def features(points: Any, gaussians: Mixture) -> Array:
+def features(points: Any, gaussians: Gaussians) -> Array:
     """p(x|j), a row for each point."""
     rows = _rows(points)
     return as_mixture(gaussians, rows.d).densities(rows)
@@ -141,7 +141,7 @@ def _objective(points: Any) -> Objective:
     return Objective(rows, np.full(rows.d, (1e-13 * largest) ** 2 + 1e-300))
 
 
-def _maximise(objective: Objective, sums: gaussians.Sums) -> gaussians.Mixture:
+def _maximise(objective: Objective, sums: Sums) -> Mixture:
     if sums.counts.min() < EMPTY:
         j = int(np.argmax(sums.counts < EMPTY))
         raise Collapse(f"component {j} is empty: no point belongs to it")
@@ -151,7 +151,7 @@ def _maximise(objective: Objective, sums: gaussians.Sums) -> gaussians.Mixture:
     return mixture
 
 
-def as_mixture(components: Mixture, d: int) -> gaussians.Mixture:
+def as_mixture(components: Gaussians, d: int) -> Mixture:
     try:
         means, sigmas, priors = zip(*components, strict=True)
     except (TypeError, ValueError):
@@ -164,10 +164,10 @@ def as_mixture(components: Mixture, d: int) -> gaussians.Mixture:
     if not weights.any():
         raise ValueError("the priors are all 0")
     centres = as_parameter(means, f"the means, for points in {d}-D,", (k, d))
-    return gaussians.Mixture(FORMS["spherical"], weights, centres, sigma**2)
+    return Mixture(FORMS["spherical"], weights, centres, sigma**2)
 
 
-def _unpack(mixture: gaussians.Mixture) -> list[Gaussian]:
+def _unpack(mixture: Mixture) -> list[Gaussian]:
     means = map(tuple, mixture.means.tolist())
     sigmas = np.sqrt(mixture.covariances).tolist()
     return list(map(Gaussian, means, sigmas, mixture.weights.tolist()))

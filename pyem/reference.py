@@ -10,7 +10,8 @@ from random import Random
 from typing import NamedTuple
 
 Point = Sequence[float]
-Rows = Sequence[Sequence[float]]
+Points = Sequence[Point]
+Posteriors = Sequence[Sequence[float]]  # P(j|x): a row for each x
 
 
 class Gaussian(NamedTuple):
@@ -19,10 +20,10 @@ class Gaussian(NamedTuple):
     prior: float  # P(j)
 
 
-Mixture = Sequence[Gaussian]
+Gaussians = Sequence[Gaussian]
 
 
-def initialize(points: Rows, m: int, seed: int) -> list[Gaussian]:
+def initialize(points: Points, m: int, seed: int) -> list[Gaussian]:
     """Step 0: random points as means, sigma to the nearest other mean, P(j) = 1/m."""
     distinct = len({tuple(x) for x in points})
     if not 1 <= m <= distinct:
@@ -51,7 +52,7 @@ def density(x: Point, gaussian: Gaussian) -> float:
     return exp(log_density(x, gaussian))
 
 
-def _joint(x: Point, gaussians: Mixture) -> tuple[list[float], float]:
+def _joint(x: Point, gaussians: Gaussians) -> tuple[list[float], float]:
     """p(x|j) P(j) for each j, all divided by one scale; and ln(scale).
 
     Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
@@ -62,7 +63,7 @@ def _joint(x: Point, gaussians: Mixture) -> tuple[list[float], float]:
     return [exp(ln_p - largest) * g.prior for ln_p, g in zip(logs, gaussians)], largest
 
 
-def e_step(points: Rows, gaussians: Mixture) -> list[list[float]]:
+def e_step(points: Points, gaussians: Gaussians) -> list[list[float]]:
     """Step 1: P(j|x) = p(x|j) P(j) / p(x), where p(x) = SUM_j p(x|j) P(j)."""
     posteriors = []
     for x in points:
@@ -72,7 +73,7 @@ def e_step(points: Rows, gaussians: Mixture) -> list[list[float]]:
     return posteriors
 
 
-def m_step(points: Rows, posteriors: Rows) -> list[Gaussian]:
+def m_step(points: Points, posteriors: Posteriors) -> list[Gaussian]:
     """Step 2: refit each component to all the points, weighted by P(j|x).
 
     N_j       = SUM_n P(j|x_n)
@@ -100,13 +101,13 @@ class Collapse(ValueError):
     """A component has no width or no points left. Try another start."""
 
 
-def log_likelihood(points: Rows, gaussians: Mixture) -> float:
+def log_likelihood(points: Points, gaussians: Gaussians) -> float:
     """SUM_n ln p(x_n), which no iteration of EM can lower."""
     joints = (_joint(x, gaussians) for x in points)
     return sum(log(sum(joint)) + log_scale for joint, log_scale in joints)
 
 
-def fit(points: Rows, gaussians: Mixture, iterations: int) -> list[list[Gaussian]]:
+def fit(points: Points, gaussians: Gaussians, iterations: int) -> list[list[Gaussian]]:
     """Repeat steps 1 and 2. Returns the start, then each iteration's Gaussians."""
     history = [list(gaussians)]
     for _ in range(iterations):
@@ -116,7 +117,7 @@ def fit(points: Rows, gaussians: Mixture, iterations: int) -> list[list[Gaussian
     return history
 
 
-def features(points: Rows, gaussians: Mixture) -> list[list[float]]:
+def features(points: Points, gaussians: Gaussians) -> list[list[float]]:
     """The perceptron's inputs: p(x|j), a row for each point."""
     return [[density(x, g) for g in gaussians] for x in points]
 
@@ -136,7 +137,7 @@ class Training(NamedTuple):
     errors: list[int]  # made by the weights that each epoch ends with
 
 
-def train_perceptron(inputs: Rows, labels: Sequence[int], epochs: int) -> Training:
+def train_perceptron(inputs: Points, labels: Sequence[int], epochs: int) -> Training:
     """Correct the weights at each mistake, until an epoch has none. Labels are +-1."""
     examples = list(zip(inputs, labels, strict=True))
     weights, threshold = [0.0] * len(inputs[0]), 0.0
