@@ -32,7 +32,8 @@ ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
 }
 
 ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
-                        const double *matrices, double thinnest, const double *floor,
-                        double *factors) {
-    return CHOOSE(pyem_cholesky, instruction_set)(count, d, matrices, thinnest, floor, factors);
+                        const double *matrices, double *factors, double *inverses,
+                        double *residuals) {
+    return CHOOSE(pyem_cholesky, instruction_set)(count, d, matrices, factors, inverses,
+                                                  residuals);
 }

@@ -23,6 +23,7 @@ typedef struct {
 /* What one pass should do. Leave a pointer NULL to skip the work behind it. */
 typedef struct {
     const double *point_weights; /* n */
+    const double *penalties;     /* one for each scale: ln p(x|j) P(j) loses half of it */
     const double *given;         /* n x k posteriors, to use in place of the E-step */
     int hard;                    /* give each point wholly to its likeliest component */
     /* With these, NaN is a missing cell. d x d x K, or d x K for variances, where K is k
@@ -51,19 +52,36 @@ const char *pyem_instruction_set(int index);
 ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
                     const pyem_mixture *mixture, const pyem_request *request);
 
-/* The lower factors of `count` symmetric d x d matrices. Returns PYEM_DONE, PYEM_NO_MEMORY,
-   or the first that is not positive definite. With a `floor` (d), each must stay so when its
-   diagonal loses that, and the share `thinnest` of itself. */
-ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
-                        const double *matrices, double thinnest, const double *floor,
-                        double *factors);
+/* A mixture's `parameters` are its k weights, k x d means and covariances, end to end. */
+typedef struct {
+    ptrdiff_t k, d;
+    int shape, tied;
+} pyem_form;
 
-/* Trains for up to `epochs`, visiting rows in `order` (NULL: as stored). `unit` holds d
-   weights and the threshold; `best` follows the epoch with the fewest errors, if that is
-   below *fewest. Returns the number of epochs run, or PYEM_NO_MEMORY. */
-ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, const int64_t *order,
-                          ptrdiff_t n, ptrdiff_t d, ptrdiff_t epochs, double *unit,
-                          double *best, int64_t *fewest, int64_t *mistakes, int64_t *errors);
+/* The parameters that a pass's sums about `centres` call for. Means and covariances also count
+   any sums of a `prior`, and covariances count `prior_rows` more. Each row adds any `blur` (d) to
+   its squares. Returns 1 if a mean moved so far, 30 sigmas, that its covariance lost digits. */
+int pyem_m_step(const pyem_form *form, const double *sums, const double *centres, int move_means,
+                const double *prior, double prior_rows, const double *blur, double *parameters);
+
+/* SQUAREM (Varadhan and Roland, 2008): follows the curve through three iterates to `far`.
+   Returns the stride, which is at most `reach`, and may be NaN. At 1, `far` is `two`. */
+double pyem_leap(const pyem_form *form, const double *zero, const double *one, const double *two,
+                 double reach, double *far);
+
+/* The lower factors L of `count` symmetric d x d matrices; if asked for, the upper triangles
+   inverse(L)'; and `residuals`, each coordinate's variance given all the others. A matrix that
+   is not positive definite gets residuals of 0. Returns PYEM_DONE or PYEM_NO_MEMORY. */
+ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
+                        const double *matrices, double *factors, double *inverses,
+                        double *residuals);
+
+/* Trains for up to `epochs`. `unit` holds d weights and the threshold; `sum` gains each epoch's
+   average of them; `best` follows the epoch with the fewest errors, if that is below *fewest.
+   Returns the number of epochs run, or PYEM_NO_MEMORY. */
+ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
+                          ptrdiff_t epochs, double *unit, double *sum, double *best,
+                          int64_t *fewest, int64_t *mistakes, int64_t *errors);
 
 /* SUM_j weight_j input_j - threshold for each row, rounded as in training. */
 void pyem_net_inputs(const double *inputs, ptrdiff_t n, ptrdiff_t d, const double *unit,

@@ -97,13 +97,16 @@ static void prepare(pass *s) {
         }
         double log_determinant = (log_product + log(product)) * (h->matrix ? 2 : 1);
         s->offsets[j] = log(m->weights[j]) - 0.5 * (log_determinant + (double)d * LN_2PI);
+        if (s->request.penalties) s->offsets[j] -= 0.5 * s->request.penalties[m->tied ? 0 : j];
     }
     if (h->precisions) {
         memset(h->means, 0, (size_t)(d * h->across) * sizeof(lanes));
         memset(h->spread, 0, (size_t)((h->matrix ? d * d : d) * h->across) * sizeof(lanes));
         FOR(j, s->k) FOR(a, d) LANE(h->means, a, j) = m->means[j * d + a];
     }
-    s->shared = h->matrix && m->tied && s->k > 1 && !h->precisions && !s->request.given &&
+    /* Other centres are asked for to regain digits, which sharing would lose again. */
+    int own = !s->request.centres || s->request.centres == m->means;
+    s->shared = h->matrix && m->tied && s->k > 1 && !h->precisions && !s->request.given && own &&
                 share_whitening(s);
 }
 

@@ -17,30 +17,32 @@ enum { ROWS = 4 };
 /* One epoch for two units, whose weights and thresholds `pair` interleaves. The live one
    learns, if asked to; the frozen one, as the last epoch left it, only has its errors
    counted. Returns the live unit's mistakes. */
-static int64_t sweep(const double *inputs, const int8_t *labels, const int64_t *order,
-                     ptrdiff_t n, ptrdiff_t d, int learn, double *pair, int64_t *errors) {
-#define ROW(step) (order ? order[(step) < n ? (step) : n - 1] : (step) < n ? (step) : n - 1)
+static int64_t sweep(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
+                     int learn, double *pair, double *sum, int64_t *errors) {
+#define ROW(step) ((step) < n ? (step) : n - 1)
     int64_t mistakes = 0, frozen_errors = 0;
+    if (learn) for (ptrdiff_t j = 0; j <= d; j++) sum[j] += pair[2 * j];
     for (ptrdiff_t step = 0; step < n;) {
         const double *x[ROWS];
         double net[ROWS][2] = {{0}};
         for (int r = 0; r < ROWS; r++) {
             ptrdiff_t ahead = ROW(step + r + 16);
             for (ptrdiff_t j = 0; j < d; j += 8) PREFETCH(inputs + ahead * d + j);
-            PREFETCH(inputs + ahead * d + d - 1), PREFETCH(labels + ahead);
             x[r] = inputs + ROW(step + r) * d;
         }
         for (ptrdiff_t j = 0; j < d; j++)
             for (int r = 0; r < ROWS; r++)
                 for (int unit = 0; unit < 2; unit++) net[r][unit] += pair[2 * j + unit] * x[r][j];
         for (int r = 0; r < ROWS && step < n; r++) {
-            int label = labels[ROW(step)];
-            step++;
+            int label = labels[step++];
             frozen_errors += (net[r][1] - pair[2 * d + 1] > 0) != (label > 0);
             if (learn && (net[r][0] - pair[2 * d] > 0) != (label > 0)) {
                 double change = 2 * label; /* label - guess */
                 for (ptrdiff_t j = 0; j < d; j++) pair[2 * j] += change * x[r][j];
                 pair[2 * d] -= change;
+                change *= (double)(n - step + 1) / (double)n; /* the share of the epoch left */
+                for (ptrdiff_t j = 0; j < d; j++) sum[j] += change * x[r][j];
+                sum[d] -= change;
                 mistakes++;
                 break; /* The later rows' net inputs are now stale. */
             }
@@ -50,9 +52,9 @@ static int64_t sweep(const double *inputs, const int8_t *labels, const int64_t *
     return mistakes;
 }
 
-ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, const int64_t *order,
-                          ptrdiff_t n, ptrdiff_t d, ptrdiff_t epochs, double *unit,
-                          double *best, int64_t *fewest, int64_t *mistakes, int64_t *errors) {
+ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
+                          ptrdiff_t epochs, double *unit, double *sum, double *best,
+                          int64_t *fewest, int64_t *mistakes, int64_t *errors) {
     double *pair = malloc(2 * (size_t)(d + 1) * sizeof(double));
     if (!pair) return PYEM_NO_MEMORY;
     ptrdiff_t done = 0;
@@ -60,7 +62,7 @@ ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, const int6
         int learn = done < epochs;
         int64_t previous;
         for (ptrdiff_t j = 0; j <= d; j++) pair[2 * j] = pair[2 * j + 1] = unit[j];
-        int64_t wrong = sweep(inputs, labels, order, n, d, learn, pair, &previous);
+        int64_t wrong = sweep(inputs, labels, n, d, learn, pair, sum, &previous);
         if (done > 0) errors[done - 1] = previous;
         if ((done > 0 || previous == 0) && previous < *fewest) {
             *fewest = previous;

@@ -1,5 +1,7 @@
 """The C kernel's door. Every array's type, shape and layout is checked here."""
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +19,23 @@ Array = NDArray[Any]
 
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 _INT64, _INT8 = np.dtype(np.int64), np.dtype(np.int8)
-_C_TYPES = {
-    FLOAT64: ffi.typeof("double[]"),
-    _INT64: ffi.typeof("int64_t[]"),
-    _INT8: ffi.typeof("int8_t[]"),
-}
+_INTEGERS = {_INT64: ffi.typeof("int64_t[]"), _INT8: ffi.typeof("int8_t[]")}
+_DOUBLES, _from_buffer = ffi.typeof("double[]"), ffi.from_buffer
 _BYTES, _POINTS = ffi.typeof("char[]"), ffi.typeof("pyem_points *")
+_FORM = ffi.typeof("pyem_form *")
 _MIXTURE, _REQUEST = ffi.typeof("pyem_mixture *"), ffi.typeof("pyem_request *")
+
+_SHAPES: dict[str, Callable[[int, int, int], tuple[int, ...]]] = {
+    "point_weights": lambda n, k, d: (n,),
+    "given": lambda n, k, d: (n, k),
+    "log_joint": lambda n, k, d: (n, k),
+    "posteriors": lambda n, k, d: (n, k),
+    "log_density": lambda n, k, d: (n,),
+    "labels": lambda n, k, d: (n,),
+    "imputed": lambda n, k, d: (n, d),
+    "centres": lambda n, k, d: (k, d),
+}
+BY_ROW = _SHAPES.keys() - {"centres"}  # arrays with an entry for each row
 
 INSTRUCTION_SETS: list[str] = []
 while _name := lib.pyem_instruction_set(len(INSTRUCTION_SETS)):
@@ -38,7 +50,7 @@ def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
             f"the kernel needs aligned {dtype} of shape {shape}, "
             f"not {array.dtype} of shape {array.shape}"
         )
-    return ffi.from_buffer(_C_TYPES[dtype], array)
+    return _from_buffer(_DOUBLES if dtype is FLOAT64 else _INTEGERS[dtype], array)
 
 
 def readable(X: Array) -> bool:
@@ -58,7 +70,7 @@ class Components:
         if k < 1 or d < 1 or axes > 2:
             raise ValueError("a mixture needs a component, a column and valid scales")
         self.sums_size = 1 + k + k * d + scales.size
-        self._precisions_shape = (d,) * max(axes, 1) + (-(-k // 8) * 8,)
+        self._axes, self._tied = axes, tied
         self._buffers = (
             _pointer(weights, (k,)),
             _pointer(means, (k, d)),
@@ -74,22 +86,19 @@ class Components:
         request = ffi.new(_REQUEST)
         request.hard = hard
         with_moments = arrays.get("centres") is not None
-        shapes = {
-            "point_weights": (n,),
-            "given": (n, k),
-            "precisions": self._precisions_shape,
-            "sums": (self.sums_size if with_moments else 1,),
-            "centres": (k, d),
-            "log_joint": (n, k),
-            "posteriors": (n, k),
-            "log_density": (n,),
-            "labels": (n,),
-            "imputed": (n, d),
-        }
         for name, array in arrays.items():
-            if array is not None:
-                dtype = _INT64 if name == "labels" else FLOAT64
-                setattr(request, name, _pointer(array, shapes[name], dtype))
+            if array is None:
+                continue
+            if name == "sums":
+                shape: tuple[int, ...] = (self.sums_size if with_moments else 1,)
+            elif name == "penalties":
+                shape = (1 if self._tied else k,)
+            elif name == "precisions":
+                shape = (d,) * max(self._axes, 1) + (-(-k // 8) * 8,)
+            else:
+                shape = _SHAPES[name](n, k, d)
+            dtype = _INT64 if name == "labels" else FLOAT64
+            setattr(request, name, _pointer(array, shape, dtype))
         if with_moments and not request.sums:
             raise ValueError("the kernel needs sums to go with the centres")
         if X.flags.c_contiguous:
@@ -101,22 +110,70 @@ class Components:
         return None if status == lib.PYEM_DONE else _checked(status)
 
 
-def cholesky(
-    matrices: Array, floor: Array | None = None, thinnest: float = 0
-) -> Array | None:
-    """Lower factors, if all are positive definite, and above any floor."""
+class Steps:
+    """The M-step and the leap of csrc/kernel.h, for covariances of one shape."""
+
+    def __init__(self, k: int, d: int, shape: tuple[int, ...]) -> None:
+        if len(shape) > 3 or shape[0] not in (1, k) or {*shape[1:], d} != {d} or d < 1:
+            raise ValueError(f"{shape} is no shape for covariances")
+        self.k, self.d, self.shape = k, d, shape
+        self.size = k + k * d + math.prod(shape)
+        self._form = ffi.new(_FORM, (k, d, len(shape) - 1, shape[0] == 1))
+
+    def split(self, parameters: Array) -> tuple[Array, Array, Array]:
+        k, d = self.k, self.d
+        means, covariances = parameters[k : k + k * d], parameters[k + k * d :]
+        return parameters[:k], means.reshape(k, d), covariances.reshape(self.shape)
+
+    def m_step(
+        self,
+        sums: Array,
+        centres: Array,
+        move_means: bool,
+        prior: Array | None,
+        prior_rows: float,
+        blur: Array | None,
+    ) -> tuple[Array, bool]:
+        parameters, layout = np.empty(self.size), (1 + self.size,)
+        cancelled = lib.pyem_m_step(
+            self._form,
+            _pointer(sums, layout),
+            _pointer(centres, (self.k, self.d)),
+            move_means,
+            ffi.NULL if prior is None else _pointer(prior, layout),
+            prior_rows,
+            ffi.NULL if blur is None else _pointer(blur, (self.d,)),
+            _from_buffer(_DOUBLES, parameters),
+        )
+        return parameters, cancelled
+
+    def leap(self, path: list[Array], reach: float) -> tuple[Array, float]:
+        far = np.empty(self.size)
+        zero, one, two = [_pointer(point, far.shape) for point in path]
+        out = _from_buffer(_DOUBLES, far)
+        return far, lib.pyem_leap(self._form, zero, one, two, reach, out)
+
+
+def cholesky(matrices: Array, inverses: Array | None = None) -> tuple[Array, Array]:
+    """Lower factors and residual variances, as csrc/kernel.h describes."""
     count, d, _ = matrices.shape
-    factors = np.empty((count, d, d))
+    factors, residuals = np.empty((count, d, d)), np.empty((count, d))
+    if count > 1 and count * d**3 > 10**9:  # Short calls let Ctrl-C in.
+        for j in range(count):
+            own = None if inverses is None else inverses[j : j + 1]
+            factors[j], residuals[j] = cholesky(matrices[j : j + 1], own)
+        return factors, residuals
     status = lib.pyem_cholesky(
         instruction_set,
         count,
         d,
         _pointer(np.ascontiguousarray(matrices), factors.shape),
-        thinnest,
-        ffi.NULL if floor is None else _pointer(floor, (d,)),
-        _pointer(factors, factors.shape),
+        _from_buffer(_DOUBLES, factors),
+        ffi.NULL if inverses is None else _pointer(inverses, factors.shape),
+        _from_buffer(_DOUBLES, residuals),
     )
-    return factors if _checked(status) == lib.PYEM_DONE else None
+    _checked(status)
+    return factors, residuals
 
 
 def _checked(status: int) -> int:
@@ -129,19 +186,19 @@ class Trained(NamedTuple):
     """A unit is d weights, then the threshold."""
 
     last: Array
+    average: Array  # over every step
     best: Array
     mistakes: list[int]
     errors: list[int]
 
 
 def train_perceptron(
-    inputs: Array, labels: Array, epochs: int, order: Array | None = None
+    inputs: Array, labels: Array, epochs: int, threshold: float = 0
 ) -> Trained:
     """Train from zero weights, on int8 labels of +1 and -1."""
     n, d = inputs.shape
-    if order is not None and not 0 <= order.min() <= order.max() < n:
-        raise ValueError("the order names a row that does not exist")
-    trained = Trained(np.zeros(d + 1), np.zeros(d + 1), [], [])
+    trained = Trained(np.zeros(d + 1), np.zeros(d + 1), np.zeros(d + 1), [], [])
+    trained.last[d] = threshold
     fewest = ffi.new("int64_t *", n + 1)
     batch = min(max(4, 10**8 // (n * (d + 4))), 10_000)  # Short calls let Ctrl-C in.
     mistakes, errors = ffi.new("int64_t[]", batch), ffi.new("int64_t[]", batch)
@@ -149,11 +206,11 @@ def train_perceptron(
         done = lib.pyem_perceptron(
             _pointer(inputs, (n, d)),
             _pointer(labels, (n,), _INT8),
-            ffi.NULL if order is None else _pointer(order, (n,), _INT64),
             n,
             d,
             min(batch, epochs - len(trained.mistakes)),
             _pointer(trained.last, (d + 1,)),
+            _pointer(trained.average, (d + 1,)),
             _pointer(trained.best, (d + 1,)),
             fewest,
             mistakes,
@@ -163,7 +220,7 @@ def train_perceptron(
         trained.errors.extend(ffi.unpack(errors, done))
     if not np.isfinite(trained.last).all():
         raise ValueError("the perceptron's weights overflowed: rescale the inputs")
-    return trained
+    return trained._replace(average=trained.average / max(len(trained.mistakes), 1))
 
 
 def net_inputs(inputs: Array, unit: Array) -> Array:

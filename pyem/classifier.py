@@ -1,29 +1,32 @@
 """Part II of the handout for any labelled data: a mixture for each class."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ._kernel import Array
-from .covariance import FORMS
-from .errors import Concerns, warn
-from .estimator.protocol import Classifier, as_rows, classes_of
+from .covariance import FORMS, form_named
+from .errors import Concern, warn
+from .estimator import documents
+from .estimator.documents import Document
+from .estimator.labels import Classifier, classes_of
+from .estimator.parameters import checked_weights, informative
+from .estimator.protocol import as_rows
+from .fitting import fitter
 from .gaussians import Mixture
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
 from .rows import arrays
 from .rows.chunks import Chunk, Rows
-from .selection import choose
-
-RIDGE = 0.01  # of the variance within classes
+from .selection import choose, grid_of
 
 
 class MixtureClassifier(Classifier):
     """Fits a GaussianMixture to each class, and classifies by their densities.
 
-    If a class has no width in some direction, its density there would be arbitrary.
-    Then every class is refitted with 1% of each column's variance added.
+    Where a class has too few rows or tied values, its covariance is shrunk towards the
+    variances within all the classes.
 
     Parameters
     ----------
@@ -40,6 +43,10 @@ class MixtureClassifier(Classifier):
     mixtures_, class_priors_ : one for each of `classes_`
     perceptron_ : Perceptron or None
     """
+
+    KIND = "MixtureClassifier"
+    FIELDS = "classes_", "class_priors_", "mixtures_", "perceptron_"
+    REPORTS: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,
@@ -66,22 +73,24 @@ class MixtureClassifier(Classifier):
         rows.each(lambda chunk: chunk.refuse(np.isinf(chunk.X)))
         classes, labels = classes_of(y, rows.n)
         weights = np.ones(rows.n) if rows.weights is None else rows.weights
-        if not weights.all():
-            classes, _ = classes_of(labels[weights > 0], int(np.count_nonzero(weights)))
-        members = {label: labels == label for label in classes.tolist()}
+        counted = np.flatnonzero(weights)
+        if len(counted) < rows.n:
+            classes, _ = classes_of(labels[counted], len(counted))
+        places = np.searchsorted(classes, labels[counted])
+        ends = np.cumsum(np.bincount(places))
+        members = np.split(counted[np.argsort(places, kind="stable")], ends[:-1])
 
-        mixtures, concerns = self._fit_each(rows, members, 0.0)
-        if any(m.collapsed_ or m.redundant_columns_ for m in mixtures):
-            mixtures, concerns = self._fit_each(rows, members, _ridge(mixtures))
-        priors = np.array([weights[member].sum() for member in members.values()])
+        mixtures, concerns = self._fit_each(rows, dict(zip(classes.tolist(), members)))
+        priors = np.bincount(places, weights[counted])
         perceptron = None
         if self.rule == "perceptron":
             perceptron = Perceptron(max_iter=100, random_state=self.random_state)
-            shares = _joined(mixtures, None).each("posteriors", rows)
+            joined, shown = _informative(mixtures, None, rows)
+            shares = joined.each("posteriors", shown)
             # The perceptron takes weights as repeats, in up to 10 times the rows.
             scale = np.clip(weights.sum(), rows.n, 10 * rows.n) / weights.sum()
             repeats = np.ceil(weights * scale).astype(int)
-            perceptron._fit(shares.repeat(repeats, axis=0), labels.repeat(repeats))
+            perceptron.train(shares.repeat(repeats, axis=0), labels.repeat(repeats))
 
         self.classes_, self.class_priors_ = classes, priors / priors.sum()
         self.mixtures_, self.perceptron_ = mixtures, perceptron
@@ -92,10 +101,15 @@ class MixtureClassifier(Classifier):
 
     def predict(self, X: Any) -> Array:
         self._require_fitted()
-        if self.perceptron_ is None:
-            return self.classes_[self._class_probabilities(X).argmax(axis=1)]
-        shares = _joined(self.mixtures_, None).each("posteriors", self._new_rows(X))
-        return self.perceptron_.predict(shares)
+        unit, firsts = self.perceptron_, self._firsts()
+
+        def decide(posteriors: Array) -> Array:
+            if unit is None:
+                return np.add.reduceat(posteriors, firsts, axis=1).argmax(axis=1)
+            return np.searchsorted(self.classes_, unit.predict(posteriors))
+
+        priors = None if unit else self.class_priors_
+        return self.classes_[self._from_posteriors(X, priors, decide, (), np.intp)]
 
     @property
     def predict_proba(self) -> Callable[[Any], Array]:
@@ -104,61 +118,79 @@ class MixtureClassifier(Classifier):
             raise AttributeError('predict_proba needs rule="bayes"')
 
         def predict_proba(X: Any) -> Array:  # scikit-learn goes by the method's name.
-            return self._class_probabilities(X)
+            self._require_fitted()
+            firsts = self._firsts()
+
+            def add_up(posteriors: Array) -> Array:
+                return np.add.reduceat(posteriors, firsts, axis=1)
+
+            return self._from_posteriors(X, self.class_priors_, add_up, (len(firsts),))
 
         return predict_proba
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log-density, over all classes."""
-        return self._joined().each("log_density", self._new_rows(X))
+        return self.as_mixture().each("log_density", self._new_rows(X))
+
+    def as_mixture(self) -> Mixture:
+        """Every class's components, in the order of `classes_`."""
+        self._require_fitted()
+        return _joined(self.mixtures_, self.class_priors_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _joined(self) -> Mixture:
-        self._require_fitted()
-        return _joined(self.mixtures_, self.class_priors_)
+    def _firsts(self) -> Array:
+        return np.cumsum([0] + [len(m.weights_) for m in self.mixtures_[:-1]])
 
     def _new_rows(self, X: Any) -> Rows:
         return self._rows_like_fit(
             np.asarray(X) if arrays.is_dask(X) else X, self.n_jobs
         )
 
-    def _class_probabilities(self, X: Any) -> Array:
-        joined = self._joined()
-        firsts = np.cumsum([0] + [len(m.weights_) for m in self.mixtures_[:-1]])
+    def _from_posteriors(
+        self,
+        X: Any,
+        priors: Array | None,
+        function: Callable[[Array], Array],
+        shape: tuple[int, ...],
+        dtype: type = np.float64,
+    ) -> Array:
+        """A function of each row's posteriors, which exist a chunk at a time."""
+        joined, rows = _informative(self.mixtures_, priors, self._new_rows(X))
 
-        def add_up(chunk: Chunk, out: Array) -> None:
+        def write(chunk: Chunk, out: Array) -> None:
             posteriors = np.empty((len(chunk.X), joined.k))
             joined.run(chunk, posteriors=posteriors)
-            np.add.reduceat(posteriors, firsts, axis=1, out=out)
+            out[:] = function(posteriors)
 
-        return self._new_rows(X).rowwise(add_up, joined.cost, (len(firsts),))
+        return rows.rowwise(write, joined.cost + 2 * joined.k, shape, dtype)
 
     def _fit_each(
-        self, rows: Rows, members: dict[Any, Array], ridge: Any
-    ) -> tuple[list[GaussianMixture], Concerns]:
+        self, rows: Rows, members: dict[Any, Array]
+    ) -> tuple[list[GaussianMixture], list[Concern]]:
+        name = form_named(self.covariance_type).name
+        options = {"prior": self.prior, "random_state": self.random_state}
+        options["n_jobs"] = self.n_jobs
+        survey = GaussianMixture(covariance_type=name).plan(rows.d).survey(rows)
         mixtures, concerns = [], []
-        options = {"reg_covar": ridge, "prior": self.prior, "n_jobs": self.n_jobs}
-        options["random_state"] = self.random_state
+        parts = survey.by_group(rows, list(members.values()))
         for (label, member), k in zip(members.items(), self._sizes(list(members))):
-            weights = None if rows.weights is None else rows.weights[member]
-            own = Rows(rows.X[member], weights, rows.names, self.n_jobs)
             try:
+                own = next(parts)
                 if isinstance(k, range):
-                    chosen, found = choose(own, k, self.covariance_type, "bic", options)
-                    mixture = chosen.best
+                    chosen, fit = choose(own, grid_of(k, name, rows.d), "bic", options)
+                    mixtures.append(chosen.best)
                 else:
-                    mixture = GaussianMixture(
-                        k, covariance_type=self.covariance_type, **options
-                    )
-                    found = mixture._fit(own).concerns
+                    model = GaussianMixture(k, covariance_type=name, **options)
+                    fit = fitter.fit(model.plan(rows.d), own)
+                    mixtures.append(model.adopt(fit))
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
+            found = fit.problems(member)
             concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]
-            mixtures.append(mixture)
         return mixtures, concerns
 
     def _sizes(self, classes: list[Any]) -> list[Any]:
@@ -171,29 +203,58 @@ class MixtureClassifier(Classifier):
             raise ValueError(f"n_components needs a number for each class of {classes}")
         return list(sizes)
 
+    def _fields(self, params: Document) -> Document:
+        if isinstance(params["n_components"], Mapping | range):  # JSON has neither.
+            params["n_components"] = [len(m.weights_) for m in self.mixtures_]
+        return super()._fields(params)
+
+    def _restore(self, document: Document) -> None:
+        classes = self.classes_ = documents.classes(document["classes"])
+        priors = documents.numbers(document, "class_priors")
+        self.class_priors_ = checked_weights(priors, "class_priors", len(classes))
+        self.mixtures_ = list(map(GaussianMixture.from_document, document["mixtures"]))
+        kinds = {(m.n_features_in_, m.as_mixture().form) for m in self.mixtures_}
+        if len(self.mixtures_) != len(classes) or len(kinds) != 1:
+            raise ValueError(
+                "each class needs a mixture, all of one type and dimension"
+            )
+        self.n_features_in_, self.perceptron_ = self.mixtures_[0].n_features_in_, None
+        if document["perceptron"] is not None:
+            unit = self.perceptron_ = Perceptron.from_document(document["perceptron"])
+            inputs = sum(len(m.weights_) for m in self.mixtures_)
+            if (
+                unit.n_features_in_ != inputs
+                or unit.classes_.tolist() != classes.tolist()
+            ):
+                raise ValueError("the perceptron does not match the mixtures")
+
+    def _check_params(self) -> None:
+        if (self.rule == "perceptron") != (self.perceptron_ is not None):
+            raise ValueError(
+                'a perceptron goes with rule "perceptron", and only with it'
+            )
+
+
+def _informative(
+    models: list[GaussianMixture], priors: Array | None, rows: Rows
+) -> tuple[Mixture, Rows]:
+    redundant = getattr(models[0], "redundant_columns_", ())
+    return informative(_joined(models, priors), rows, redundant)
+
 
 def _joined(models: list[GaussianMixture], priors: Array | None) -> Mixture:
     """Every class's components in one mixture: by their priors, or all alike."""
-    parts = [model._mixture for model in models]
-    form = FORMS[parts[0].form.untied]
+    parts = [model.as_mixture() for model in models]
     weights = np.concatenate([part.weights for part in parts])
     sizes = [part.k for part in parts]
     weights = (
         np.ones(len(weights)) if priors is None else weights * priors.repeat(sizes)
     )
-    covariances, scales = (
-        np.concatenate(
-            [np.broadcast_to(getattr(p, name), form.shape(p.k, p.d)) for p in parts]
-        )
-        for name in ("covariances", "scales")
+    repeats = np.repeat(*zip(*((p.k // len(p.scales), len(p.scales)) for p in parts)))
+    covariances, scales, residuals = (
+        np.concatenate([getattr(part, name) for part in parts]).repeat(repeats, axis=0)
+        for name in ("covariances", "scales", "residuals")
     )
     means = np.concatenate([part.means for part in parts])
-    return Mixture(form, weights, means, covariances, scales)
-
-
-def _ridge(models: list[GaussianMixture]) -> Array:
-    """A share of each column's variance within the classes, or else between them."""
-    joined = _joined(models, None)
-    within = joined.form.diagonal(joined.covariances).mean(axis=0)
-    total = within + joined.means.var(axis=0)
-    return RIDGE * np.maximum(within, RIDGE * total)
+    form = FORMS[parts[0].form.untied]
+    return Mixture(form, weights, means, covariances, scales, (), residuals)

@@ -1,8 +1,10 @@
 """The six covariance types: three shapes, each tied across components or not.
 
-Inside pyem, covariances always have a leading axis: k, or 1 when tied.
+Inside pyem, covariances always have a leading axis: k, or 1 when tied. All that differs
+between the types is here, so no other module asks which one it has.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +13,9 @@ import numpy as np
 from ._kernel import Array, cholesky
 from .rows.arrays import as_parameter, one_of
 
-# A matrix cannot hold an eigenvalue below this share of its diagonal to even 4 digits.
+# A matrix cannot hold a variance below this share of its diagonal to even 4 digits.
 THINNEST = 1e-12
+THINNEST_WITH_HOLES = 1e-8  # Filling in missing cells loses the cube of that ratio.
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,34 @@ class Diagonal:
 
     name: str
     tied: bool
-    axes = 1
+    untied = "diag"
+    correlated = False
+    formula = "σ_j² = Σ_n P(j|x_n) (x_n − μ_j)² / N_j"
 
-    @property
-    def untied(self) -> str:
-        return ("spherical", "diag", "full")[self.axes]
+    # Shapes and sizes
+
+    def one_shape(self, d: int) -> tuple[int, ...]:
+        return (d,)
 
     def shape(self, k: int, d: int) -> tuple[int, ...]:
-        return (1 if self.tied else k,) + (d,) * self.axes
+        return (1 if self.tied else k, *self.one_shape(d))
+
+    def n_parameters(self, d: int) -> int:
+        return math.prod(self.one_shape(d))
+
+    def span(self, d: int) -> int:
+        """An estimate needs more rows than this."""
+        return 1
+
+    def cost(self, k: int, d: int) -> float:
+        """Roughly the nanoseconds that a pass spends on one row."""
+        return k * (0.5 + 0.08 * d)
+
+    def cost_of_holes(self, k: int, d: int, holes: Array) -> Array:
+        """The same, for rows with so many missing cells."""
+        return self.cost(k, d) + (k + 8) * holes
+
+    # To and from other shapes
 
     def public(self, covariances: Array) -> Array:
         """As in scikit-learn, where a tied type has no leading axis."""
@@ -42,16 +65,6 @@ class Diagonal:
             raise ValueError(f"{name} must be positive, or positive definite")
         return array
 
-    def pool(self, values: Array) -> Array:
-        return values.sum(axis=0, keepdims=True) if self.tied else values
-
-    def square(self, rows: Array) -> Array:
-        """Each component's row times its transpose, reduced to this shape."""
-        return self.pool(rows * rows)
-
-    def divide(self, scatter: Array, count: Array, d: int) -> Array:
-        return scatter / count[:, None]
-
     def diagonal(self, covariances: Array) -> Array:
         return covariances
 
@@ -59,22 +72,53 @@ class Diagonal:
         return self.diagonal(covariances)[:, :, None] * np.eye(d)
 
     def from_variances(self, variances: Array) -> Array:
+        """The nearest covariance to a variance for each column, or to rows of them."""
         return variances
 
-    def isotropic(self, variances: Array, d: int) -> Array:
-        """Round components with these variances or, if tied, their mean."""
-        variances = variances.mean(keepdims=True) if self.tied else variances
-        return np.multiply.outer(variances, self.from_variances(np.ones(d)))
+    def by_column(self, values: Array, d: int) -> Array:
+        return values
 
     def marginal(self, covariances: Array, columns: Array) -> Array:
         return np.ascontiguousarray(covariances[:, columns])
 
-    def n_parameters(self, d: int) -> int:
-        return d
+    def extended(self, covariances: Array, loadings: Array, noise: Array) -> Array:
+        """With more columns: noise, plus in the first `loadings` times the old."""
+        more = np.tile(noise, (len(covariances), 1))
+        more[:, : len(loadings)] += covariances @ np.square(loadings).T
+        return np.hstack((covariances, more))
 
-    def scales(self, covariances: Array) -> Array:
-        """What the kernel reads: variances, or lower Cholesky factors."""
-        return covariances
+    # The M-step
+
+    def pool(self, values: Array) -> Array:
+        return values.sum(axis=0, keepdims=True) if self.tied else values
+
+    def each(self, values: Array) -> Array:
+        """A number for each covariance, shaped to multiply it."""
+        return values[..., None]
+
+    def square(self, rows: Array) -> Array:
+        """Each component's row times its transpose, reduced to this shape."""
+        return self.pool(rows * rows)
+
+    def summed(self, d: int) -> int:
+        """How many columns' squares the kernel adds into one second moment."""
+        return 1
+
+    def factor(self, covariances: Array) -> tuple[Array, Array]:
+        """The scales that the kernel reads, and the residuals.
+
+        Scales are variances, or lower Cholesky factors. A residual is a column's
+        variance given all the others, and is 0 in a singular matrix.
+        """
+        return covariances, self.diagonal(covariances)
+
+    def thin(
+        self, covariances: Array, residuals: Array, floor: Array, thinnest: float
+    ) -> Array:
+        """Marks residuals not above `floor`, or `thinnest` of their variance."""
+        return residuals <= self.from_variances(floor)
+
+    # Densities
 
     def inverse(self, covariances: Array) -> Array:
         return 1 / covariances
@@ -86,68 +130,85 @@ class Diagonal:
         return factors**-2.0
 
     def log_determinants(self, scales: Array, d: int) -> Array:
-        return np.log(scales).sum(axis=1)
+        return np.add.reduce(np.log(scales), 1)
+
+    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
+        """SUM_j tr(inverse(covariance_j) scatter_j)"""
+        return float((scatter / covariances).sum())
+
+    def log_gamma(self, freedom: Array, d: int) -> Array:
+        """The gamma function in an inverse-Wishart's normaliser, up to a constant."""
+        return d * _lgamma(freedom / 2)
 
     def colour(self, noise: Array, scale: Array) -> Array:
         """Turn standard normal rows into ones with this component's covariance."""
         return noise * np.sqrt(scale)
 
-    def scales_above(self, covariances: Array, floor: Array) -> Array | None:
-        """Their scales, if all are above `floor`, a variance for each column."""
-        low = np.count_nonzero(covariances <= self.from_variances(floor))
-        return None if low else covariances
-
-    def clip(self, covariance: Array, floor: Array, old: Array | None) -> Array:
-        """The likeliest covariance that is not below the floor.
-
-        Where `old` was lower already, it stays allowed, or the likelihood could fall.
-        """
-        least = self.from_variances(floor)
-        return np.maximum(covariance, least if old is None else np.minimum(least, old))
-
-    def floored(
-        self, covariances: Array, floor: Array, old: Array | None
-    ) -> tuple[Array, Array, list[int]]:
-        """The covariances raised to the floor, their scales, and which are on it."""
-        scales = self.scales_above(covariances, floor)
-        if scales is not None:
-            return covariances, scales, []
-        raised, low = covariances.copy(), []
-        for j in range(len(raised)):
-            if self.scales_above(raised[j : j + 1], floor) is None:
-                raised[j] = self.clip(raised[j], floor, None if old is None else old[j])
-                low.append(j)
-        return raised, self.scales(raised), low
-
 
 class Spherical(Diagonal):
     """One variance for all columns."""
 
-    axes = 0
+    untied = "spherical"
+    formula = "σ_j² = Σ_n P(j|x_n) ‖x_n − μ_j‖² / (d N_j)"
 
-    def square(self, rows: Array) -> Array:
-        return self.pool(np.vecdot(rows, rows))
-
-    def divide(self, scatter: Array, count: Array, d: int) -> Array:
-        return scatter / (d * count)
+    def one_shape(self, d: int) -> tuple[int, ...]:
+        return ()
 
     def diagonal(self, covariances: Array) -> Array:
         return covariances[:, None]
 
     def from_variances(self, variances: Array) -> Array:
-        return variances.sum() / len(variances)
+        return np.add.reduce(variances, -1) / variances.shape[-1]
 
-    def n_parameters(self, d: int) -> int:
-        return 1
+    def by_column(self, values: Array, d: int) -> Array:
+        return np.repeat(values[:, None], d, axis=1)
+
+    def marginal(self, covariances: Array, columns: Array) -> Array:
+        return covariances
+
+    def extended(self, covariances: Array, loadings: Array, noise: Array) -> Array:
+        return covariances
+
+    def each(self, values: Array) -> Array:
+        return values
+
+    def square(self, rows: Array) -> Array:
+        return self.pool(np.vecdot(rows, rows)) / rows.shape[1]
+
+    def summed(self, d: int) -> int:
+        return d
 
     def log_determinants(self, scales: Array, d: int) -> Array:
         return d * np.log(scales)
+
+    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
+        return d * super().trace(covariances, scatter, d)
+
+    def log_gamma(self, freedom: Array, d: int) -> Array:
+        return _lgamma(d * freedom / 2) - d * freedom / 2 * math.log(d)
 
 
 class Matrix(Diagonal):
     """Variances and correlations."""
 
-    axes = 2
+    untied = "full"
+    correlated = True
+    formula = "C_j = Σ_n P(j|x_n) (x_n − μ_j)(x_n − μ_j)′ / N_j"
+
+    def one_shape(self, d: int) -> tuple[int, ...]:
+        return d, d
+
+    def n_parameters(self, d: int) -> int:
+        return d * (d + 1) // 2
+
+    def span(self, d: int) -> int:
+        return d
+
+    def cost(self, k: int, d: int) -> float:
+        return super().cost(k, d) + 0.025 * d * d * (1 if self.tied else k)
+
+    def cost_of_holes(self, k: int, d: int, holes: Array) -> Array:
+        return k * 0.025 * d * d + (k + 8) * holes * (d + holes * holes) / 4
 
     def checked(self, values: Any, name: str, k: int, d: int) -> Array:
         array = super().checked(values, name, k, d)
@@ -155,17 +216,9 @@ class Matrix(Diagonal):
         if (abs(array - array.mT) > 1e-5 * sigmas[:, :, None] * sigmas[:, None]).any():
             raise ValueError(f"{name} must be symmetric")
         array = (array + array.mT) / 2
-        if cholesky(array) is None:
+        if not self.factor(array)[1].all():
             raise ValueError(f"{name} must be positive definite")
         return array
-
-    def square(self, rows: Array) -> Array:
-        if self.tied:  # Not by BLAS, whose threads would spin through the next pass.
-            return np.einsum("ka,kb->ab", rows, rows)[None]
-        return rows[:, :, None] * rows[:, None]
-
-    def divide(self, scatter: Array, count: Array, d: int) -> Array:
-        return scatter / count[:, None, None]
 
     def diagonal(self, covariances: Array) -> Array:
         return covariances.diagonal(0, 1, 2)
@@ -174,19 +227,38 @@ class Matrix(Diagonal):
         return covariances
 
     def from_variances(self, variances: Array) -> Array:
-        return np.diag(variances)
+        *others, d = variances.shape
+        flat = np.zeros((*others, d * d))
+        flat[..., :: d + 1] = variances
+        return flat.reshape(*others, d, d)
 
     def marginal(self, covariances: Array, columns: Array) -> Array:
         return np.ascontiguousarray(covariances[:, columns[:, None], columns])
 
-    def n_parameters(self, d: int) -> int:
-        return d * (d + 1) // 2
+    def extended(self, covariances: Array, loadings: Array, noise: Array) -> Array:
+        loadings = np.pad(loadings, ((0, len(noise) - len(loadings)), (0, 0)))
+        across = loadings @ covariances
+        corner = across @ loadings.T
+        # A very wide component, as a start may be, would round the noise away.
+        noise = np.maximum(noise, 1000 * THINNEST * self.diagonal(corner))
+        corner = (corner + corner.mT) / 2 + self.from_variances(noise)
+        return np.block([[covariances, across.mT], [across, corner]])
 
-    def scales(self, covariances: Array) -> Array:
-        factors = cholesky(covariances)
-        if factors is None:
-            raise ValueError("a covariance matrix is too near singular to factor")
-        return factors
+    def each(self, values: Array) -> Array:
+        return values[..., None, None]
+
+    def square(self, rows: Array) -> Array:
+        if self.tied:  # Not by BLAS, whose threads would spin through the next pass.
+            return np.einsum("ka,kb->ab", rows, rows)[None]
+        return rows[:, :, None] * rows[:, None]
+
+    def factor(self, covariances: Array) -> tuple[Array, Array]:
+        return cholesky(covariances)
+
+    def thin(
+        self, covariances: Array, residuals: Array, floor: Array, thinnest: float
+    ) -> Array:
+        return residuals <= np.maximum(floor, thinnest * self.diagonal(covariances))
 
     def inverse(self, covariances: Array) -> Array:
         factors = self.precisions_cholesky(covariances)
@@ -194,45 +266,33 @@ class Matrix(Diagonal):
         return (inverse + inverse.mT) / 2
 
     def precisions_cholesky(self, covariances: Array) -> Array:
-        # Inverting an upper triangle needs no pivoting, so any column scaling is safe.
-        return np.linalg.inv(self.scales(covariances).mT)
+        factors = np.empty(covariances.shape)
+        cholesky(covariances, factors)
+        return factors
 
     def from_precisions_cholesky(self, factors: Array) -> Array:
         inverse = np.linalg.inv(factors)
         return inverse.mT @ inverse
 
     def log_determinants(self, scales: Array, d: int) -> Array:
-        return 2 * np.log(self.diagonal(scales)).sum(axis=1)
+        return 2 * np.add.reduce(np.log(self.diagonal(scales)), 1)
+
+    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
+        factors = self.precisions_cholesky(covariances)
+        return float(
+            sum(np.einsum("ab,ab", U @ U.T, S) for U, S in zip(factors, scatter))
+        )
+
+    def log_gamma(self, freedom: Array, d: int) -> Array:
+        return _lgamma((freedom[..., None] - np.arange(d)) / 2).sum(axis=-1)
 
     def colour(self, noise: Array, scale: Array) -> Array:
         return noise @ scale.T
 
-    def scales_above(self, covariances: Array, floor: Array) -> Array | None:
-        return cholesky(covariances, floor, THINNEST)
 
-    def clip(self, covariance: Array, floor: Array, old: Array | None) -> Array:
-        """Raise the eigenvalues, in units of the floor, to at least 1."""
-        unit = np.sqrt(floor + THINNEST * np.maximum(covariance.diagonal(), 0))
-        units = np.outer(unit, unit)
-        scatter = covariance / units
-        values, vectors = np.linalg.eigh(scatter)
-        root = vectors * np.sqrt(np.maximum(values, 1))
-        clipped = root @ root.T
-
-        def misfit(matrix: Array) -> float:
-            factor = cholesky(matrix[None])
-            if factor is None:
-                return np.inf
-            inverse = np.linalg.inv(factor[0].T)
-            trace = np.vdot(inverse, scatter @ inverse)
-            return float(self.log_determinants(factor, len(unit))[0] + trace)
-
-        # This floor moves with the matrix, and what sits on it may be good to only 4
-        # digits. So keep the old matrix unless the new is clearly likelier.
-        noise = 1e-15 * len(unit) * values[-1]
-        if old is not None and misfit(old / units) < misfit(clipped) + noise:
-            return old
-        return clipped * units
+def _lgamma(values: Array) -> Array:
+    logs = map(math.lgamma, values.ravel().tolist())
+    return np.fromiter(logs, float, values.size).reshape(values.shape)
 
 
 Form = Diagonal

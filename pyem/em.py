@@ -96,7 +96,8 @@ class Run(Generic[P]):
 
     `history` has a Step for the start and for each iteration. If more than `keep`
     would hold parameters, only every 2nd, 4th, ... and the last do; the rest hold None.
-    A fall of up to `rounding`, or of 1e-9 of the value, is put down to rounding.
+    A fall of up to `rounding(parameters)`, or of 1e-9 of the value, is put down to
+    rounding. Any more is an error, unless it `may_fall`.
     """
 
     def __init__(
@@ -104,12 +105,13 @@ class Run(Generic[P]):
         source: Iterator[Step[P]],
         tol: float,
         keep: float = math.inf,
-        rounding: float = 1e-9,
+        rounding: Callable[[P], float] = lambda _: 1e-9,
+        may_fall: bool = False,
     ) -> None:
         self._source, self._keep, self._stride = source, keep, 1
-        self.tol, self.rounding = tol, rounding
+        self.tol, self._rounding, self._may_fall = tol, rounding, may_fall
         self.history: list[Step[P]] = []
-        self.converged = self._fell = self._spent = False
+        self.converged = self._spent = False
         self.values: list[float] = []  # the log-posteriors
         self._record(next(source))
 
@@ -125,35 +127,36 @@ class Run(Generic[P]):
     def iterations(self) -> int:
         return len(self.history) - 1
 
-    def follows(self, earlier: Sequence[float]) -> None:
+    def follows(self, earlier: Sequence[float]) -> bool:
         """If an earlier run's `values` end where this starts, let stopping use them."""
-        if earlier and math.isclose(earlier[-1], self.values[0], rel_tol=1e-12):
-            self.values[:0] = earlier[:-1]
+        if not (earlier and math.isclose(earlier[-1], self.values[0], rel_tol=1e-12)):
+            return False
+        self.values[:0] = earlier[:-1]
+        return True
 
-    def judge(self, tol: float) -> None:
+    def settle(self, tol: float) -> None:
         """Set `converged` by this tolerance. A smaller one lets `until` go on."""
         self.tol = tol
         self.converged = self._spent or (tol > 0 and _settled(self.values, tol))
 
     def until(self, max_iter: int) -> "Run[P]":
         """Go on until convergence, or until `max_iter` iterations in all."""
-        while not (self.converged or self._fell) and len(self.history) <= max_iter:
-            step = next(self._source)
-            last, value = self.values[-1], step.log_posterior
-            if last - value > max(self.rounding, 1e-9 * abs(last)):
-                self._fell = True
-                name = "log-posterior" if step.log_prior else "log-likelihood"
-                raise LikelihoodFell(
-                    f"the {name} fell from {last:.12g} to {value:.12g} in iteration "
-                    f"{len(self.history)}. Check that the M-step maximises Q, and that "
-                    "the E-step returns the log-likelihood of the observed data"
-                )
-            # Where only rounding can make it fall, a fall shows that nothing is left.
-            self._spent = self.tol > 0 and value < last and self.rounding < math.inf
-            harmless = last - value <= 1e-14 * abs(last) or len(self.history) == 1
-            if harmless or not self._spent:
-                self._record(step)
-            self.judge(self.tol)
+        while not self.converged and len(self.history) <= max_iter:
+            self._record(next(self._source))
+            last, value = self.values[-2:]
+            if value < last:
+                rounding = max(self._rounding(self.parameters), 1e-9 * abs(last))
+                if last - value <= rounding:  # Then nothing is left to gain.
+                    self._spent = self.tol > 0
+                elif not self._may_fall:
+                    name = "posterior" if self.history[-1].log_prior else "likelihood"
+                    raise LikelihoodFell(
+                        f"the log-{name} fell from {last:.12g} to {value:.12g} in "
+                        f"iteration {self.iterations}. Check that the M-step maximises "
+                        "Q, and that the E-step returns the log-likelihood of the "
+                        "observed data"
+                    )
+            self.settle(self.tol)
         return self
 
     def _record(self, step: Step[P]) -> None:

@@ -1,13 +1,12 @@
 """The warnings and errors that a program may want to catch by type."""
 
+import inspect
 import sys
 import warnings
 from functools import cache
 from typing import Any
 
-Concerns = list[
-    tuple[str, type[Warning]]
-]  # Warnings held back until a fit is complete.
+Concern = tuple[str, type[Warning]]  # a warning, held back until a fit is complete
 
 
 class FitWarning(UserWarning):
@@ -41,7 +40,11 @@ def _both(ours: type, theirs: type) -> type:
 
 def warn(message: str, category: type[Warning] = FitWarning) -> None:
     """Warn at the first caller outside pyem."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pyem."):
+    level, frame = 1, inspect.currentframe()
+    while (
+        frame
+        and frame.f_back
+        and frame.f_globals.get("__name__", "").startswith("pyem.")
+    ):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, compatible(category), stacklevel=level)

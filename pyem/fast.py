@@ -13,7 +13,8 @@ import numpy as np
 from . import _kernel
 from ._kernel import Array
 from .covariance import FORMS
-from .fitting.survey import LARGEST, distinct_rows
+from .fitting.sample import distinct_rows
+from .fitting.survey import LARGEST
 from .gaussians.mixture import Mixture, Sums
 from .gaussians.objective import EMPTY, Objective
 from .reference import Collapse, Gaussian, Gaussians, Training
@@ -72,8 +73,9 @@ def e_step(points: Any, gaussians: Gaussians) -> Array:
 
 def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
     """The Gaussians that best fit the points, weighted by P(j|x)."""
-    objective = _objective(points)
-    rows, given = objective.rows, as_dense(posteriors, "posteriors")
+    given = as_dense(posteriors, "posteriors")
+    objective = _objective(_rows(points), given.shape[1])
+    rows = objective.rows
     if len(given) != rows.n:
         raise ValueError(f"{rows.n} points, but {len(given)} rows of posteriors")
     if given.min() < 0 or given.max() > 1 + 1e-9:
@@ -92,8 +94,9 @@ def log_likelihood(points: Any, gaussians: Gaussians) -> float:
 
 def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussian]]:
     """The start, then each iteration's Gaussians. No posteriors are stored."""
-    objective = _objective(points)
-    mixture = as_mixture(gaussians, objective.rows.d)
+    rows = _rows(points)
+    mixture = as_mixture(gaussians, rows.d)
+    objective = _objective(rows, mixture.k)
     history = [list(gaussians)]
     for _ in range(whole_number(iterations, "iterations", 0)):
         mixture = _maximise(objective, mixture.sums(objective.rows))
@@ -133,16 +136,17 @@ def _rows(points: Any) -> Rows:
     return rows
 
 
-def _objective(points: Any) -> Objective:
-    rows = _rows(points)
+def _objective(rows: Rows, k: int) -> Objective:
     largest = rows.fold(lambda chunk: float(abs(chunk.X).max()), combine=max)
     if largest > LARGEST:
         raise ValueError(f"{largest:g} is too large to square: rescale the points")
-    return Objective(rows, np.full(rows.d, (1e-13 * largest) ** 2 + 1e-300))
+    return Objective(
+        rows, FORMS["spherical"], k, np.full(rows.d, (1e-13 * largest) ** 2 + 1e-300)
+    )
 
 
 def _maximise(objective: Objective, sums: Sums) -> Mixture:
-    if sums.counts.min() < EMPTY:
+    if min(sums.counts.tolist()) < EMPTY:
         j = int(np.argmax(sums.counts < EMPTY))
         raise Collapse(f"component {j} is empty: no point belongs to it")
     mixture = objective.m_step(sums)

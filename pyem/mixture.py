@@ -1,21 +1,20 @@
 """GaussianMixture: scikit-learn's interface, on the kernel."""
 
-import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from . import em
 from ._kernel import Array
 from .covariance import form_named
 from .errors import warn
-from .estimator.parameters import Parameters, checked_weights
+from .estimator.parameters import Parameters, checked_weights, informative
 from .estimator.protocol import as_rows
-from .fitting.plan import Fit, Iteration, Plan, check_size
-from .fitting.search import Watcher
-from .fitting.seeding import METHODS, Given
+from .fitting import fitter
+from .fitting.plan import Given, Plan, check_size
+from .fitting.result import Fit, Iteration, criteria
+from .fitting.starts import METHODS
+from .fitting.tolerances import Stopping
 from .gaussians import Mixture
 from .rows import arrays
 from .rows.chunks import Rows
@@ -32,9 +31,9 @@ class GaussianMixture(Parameters):
     covariance_type : "full", "tied", "diag", "tied-diag", "spherical", "tied-spherical"
     tol : float or None
         Stop when less than this much log-likelihood a point is left to gain. None
-        chooses from 1e-10 to 1e-6 by the size of the data. 0 never stops early.
+        chooses from 1e-10 to 1e-5 by the size of the data. 0 never stops early.
     reg_covar : float, or one for each column
-        Added to every variance. Not needed for safety: variances have a floor.
+        Added to every variance. Not needed for safety: see `collapsed_`.
     max_iter : int
     n_init : int or None
         The number of starts. None takes from 3 to 24, by what they cost.
@@ -63,10 +62,22 @@ class GaussianMixture(Parameters):
     history_ : list of Iteration
         The start, then each iteration.
     collapsed_, redundant_columns_ : lists of int
-        Components that are empty or on the floor, and columns that add nothing.
+        Components that have no maximum-likelihood covariance, and so keep a
+        regularised one; and columns that add nothing.
     converged_, n_iter_, lower_bound_, lower_bounds_, n_features_in_, feature_names_in_
         As in scikit-learn.
     """
+
+    KIND = "GaussianMixture"
+    REPORTS: ClassVar[dict[str, Any]] = {
+        "log_likelihood": float,
+        "converged": bool,
+        "n_iter": int,
+        "lower_bound": float,
+        "lower_bounds": [float],
+        "collapsed": [int],
+        "redundant_columns": [int],
+    }
 
     log_likelihood_: float
     history_: list[Iteration]
@@ -126,13 +137,16 @@ class GaussianMixture(Parameters):
         """A ready model. The arrays have the shapes of the fitted attributes."""
         model = cls(covariance_type=covariance_type, **params)
         model.weights_, model.means_, model.covariances_ = weights, means, covariances
-        model.n_components = model._mixture.k
+        model.n_components = model.as_mixture().k
         return model
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Fit to an array, data frame, memory map or Dask array. `y` is ignored."""
-        concerns = self._fit(as_rows(X, sample_weight, self.n_jobs)).concerns
-        self._remember_columns(self.n_features_in_, arrays.column_names(X))
+        rows = as_rows(X, sample_weight, self.n_jobs)
+        plan = self.plan(rows.d)
+        fit = fitter.fit(plan, plan.survey(rows))
+        concerns = [*fit.notes(), *fit.problems()]
+        self.adopt(fit, arrays.column_names(X))
         for concern in concerns:
             warn(*concern)
         return self
@@ -142,32 +156,37 @@ class GaussianMixture(Parameters):
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
-        return self._mixture.each("labels", self._rows_like_fit(X, self.n_jobs))
+        mixture, rows = self._informative(X)
+        return mixture.each("labels", rows)
 
     def predict_proba(self, X: Any) -> Array:
         """P(component | row)"""
-        return self._mixture.each("posteriors", self._rows_like_fit(X, self.n_jobs))
+        mixture, rows = self._informative(X)
+        return mixture.each("posteriors", rows)
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log-density."""
-        return self._mixture.each("log_density", self._rows_like_fit(X, self.n_jobs))
+        return self.as_mixture().each(
+            "log_density", self._rows_like_fit(X, self.n_jobs)
+        )
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean log-density of the rows."""
-        total, rows = self._log_likelihood(X, sample_weight)
-        return total / rows.total_weight
+        mixture = self.as_mixture()
+        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
+        return mixture.log_likelihood(rows) / rows.total_weight
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
-        return self._criteria(*self._log_likelihood(X, sample_weight))[0]
+        return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        return self._criteria(*self._log_likelihood(X, sample_weight))[1]
+        return self._criteria(X, sample_weight)["aic"]
 
     def impute(self, X: Any) -> Array:
         """A copy of X with each missing cell at its mean, given the rest of its row."""
-        filled = self._mixture.impute(self._rows_like_fit(X, self.n_jobs))
+        filled = self.as_mixture().impute(self._rows_like_fit(X, self.n_jobs))
         return filled[:, 0] if np.ndim(X) == 1 else filled
 
     def sample(
@@ -178,7 +197,7 @@ class GaussianMixture(Parameters):
         Calls continue one stream, which the model's `random_state` seeds at `fit`.
         Pass `random_state` here to repeat a draw.
         """
-        mixture, n = self._mixture, arrays.whole_number(n_samples, "n_samples", 1)
+        mixture, n = self.as_mixture(), arrays.whole_number(n_samples, "n_samples", 1)
         if n * mixture.d > MOST_SAMPLED:
             raise ValueError(
                 f"{n:,} rows is over the limit of {MOST_SAMPLED:,} numbers for one "
@@ -195,46 +214,35 @@ class GaussianMixture(Parameters):
         tags.estimator_type, tags.input_tags.allow_nan = "density_estimator", True
         return tags
 
-    def _fit(self, rows: Rows) -> Fit:
-        """Fit, with no warning yet. Nothing changes until nothing can fail."""
-        plan = self._plan(rows.d)
-        with self._progress() as watcher:
-            fit = plan.fit(rows, watcher)
-        self._adopt(fit.mixture)
+    def adopt(self, fit: Fit, names: list[str] | None = None) -> Self:
+        """Take the fit of its `plan`. Nothing changes until nothing can fail."""
+        history, run = fit.history(), fit.run
+        self._hold(fit.restored(run.parameters))
+        self._remember_columns(self.n_features_in_, names)
         vars(self).pop("_stream", None)
-        self.history_, self.converged_ = fit.history, fit.converged
-        self.log_likelihood_ = fit.history[-1].log_likelihood
-        self.n_iter_ = len(fit.history) - 1
-        self.collapsed_ = list(fit.mixture.collapsed)
-        self.redundant_columns_ = fit.redundant
-        self._recent = fit.recent
+        self.history_, self.converged_ = history, run.converged
+        self.log_likelihood_, self.n_iter_ = history[-1].log_likelihood, run.iterations
+        self.collapsed_ = fit.numbered(run.parameters.collapsed)
+        self.redundant_columns_, self._recent = fit.redundant, run.values[-50:]
         # scikit-learn reports the likelihood that each iteration started from.
-        n = rows.total_weight
-        self.lower_bounds_ = [step.log_likelihood / n for step in fit.history[:-1]]
+        n = fit.survey.rows.total_weight
+        self.lower_bounds_ = [step.log_likelihood / n for step in history[:-1]]
         self.lower_bound_ = (self.lower_bounds_ or [self.log_likelihood_ / n])[-1]
-        return fit
+        return self
 
-    def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, Rows]:
-        mixture, rows = (
-            self._mixture,
-            self._rows_like_fit(X, self.n_jobs, sample_weight),
-        )
-        return mixture.log_likelihood(rows), rows
+    def _informative(self, X: Any, sample_weight: Any = None) -> tuple[Mixture, Rows]:
+        mixture = self.as_mixture()
+        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
+        return informative(mixture, rows, vars(self).get("redundant_columns_", ()))
 
-    def _criteria(self, log_likelihood: float, rows: Rows) -> tuple[float, float]:
-        count, n = self._n_parameters(), rows.observations
-        misfit = -2 * log_likelihood * (n / rows.total_weight)
-        return misfit + count * math.log(n), misfit + 2 * count
+    def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
+        mixture, rows = self._informative(X, sample_weight)
+        return criteria(mixture, self._fixed(), mixture.log_likelihood(rows), rows)
 
-    def _n_parameters(self) -> int:
-        m = self._mixture
-        d = m.d - len(getattr(self, "redundant_columns_", ()))
-        free = {
-            "weights": m.k - 1,
-            "means": m.k * d,
-            "covariances": len(m.covariances) * m.form.n_parameters(d),
-        }
-        return sum(free[name] for name in free.keys() - self._fixed())
+    def _check_params(self) -> None:
+        super()._check_params()
+        if isinstance(self.fixed, list):  # JSON has no tuples.
+            self.fixed = tuple(self.fixed)
 
     def _fixed(self) -> set[str]:
         names = self.fixed or ()
@@ -242,7 +250,8 @@ class GaussianMixture(Parameters):
             names = [names]
         return {arrays.one_of(name, "fixed", vars(Given())) for name in names}
 
-    def _plan(self, d: int) -> Plan:
+    def plan(self, d: int) -> Plan:
+        """The parameters, checked for data in d columns, and ready to fit it."""
         k = arrays.whole_number(self.n_components, "n_components", 1)
         form = form_named(self.covariance_type)
         check_size(form, k, d)
@@ -250,6 +259,14 @@ class GaussianMixture(Parameters):
         for name in fixed:
             if getattr(given, name) is None:
                 raise ValueError(f"fixed={name!r} needs {name}_init to hold them at")
+        tol = None if self.tol is None else arrays.not_negative(self.tol, "tol")
+        max_iter = arrays.whole_number(self.max_iter, "max_iter", 0)
+        accelerate = arrays.one_of(self.accelerate, "accelerate", (True, False))
+        interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
+        verbose = self.verbose
+        if not isinstance(verbose, bool):
+            verbose = arrays.whole_number(verbose, "verbose", 0)
+        last = vars(self) if self.warm_start else {}
         return Plan(
             form=form,
             k=k,
@@ -261,11 +278,12 @@ class GaussianMixture(Parameters):
             n_starts=None
             if n_init is None
             else arrays.whole_number(n_init, "n_init", 1),
-            tol=None if self.tol is None else arrays.not_negative(self.tol, "tol"),
-            max_iter=arrays.whole_number(self.max_iter, "max_iter", 0),
-            accelerate=arrays.one_of(self.accelerate, "accelerate", (True, False)),
+            stopping=Stopping(tol, max_iter, accelerate),
+            textbook=tol == 0 and given.means is not None,
+            report_every=interval if verbose else 0,
             rng=arrays.generator(self.random_state),
-            earlier=vars(self).get("_recent", ()) if self.warm_start else (),
+            earlier=last.get("_recent", [last.get("log_likelihood_", np.nan)]),
+            collapsed=[j for j in last.get("collapsed_", ()) if j < k],
         )
 
     def _ridge(self, d: int) -> Array | None:
@@ -280,7 +298,7 @@ class GaussianMixture(Parameters):
         form = form_named(self.covariance_type)
         warm = arrays.one_of(self.warm_start, "warm_start", (True, False))
         if warm and self.__sklearn_is_fitted__():
-            last = self._mixture
+            last = self.as_mixture()
             if (last.form, last.k, last.d) != (form, k, d):
                 raise ValueError(
                     "warm_start needs the last fit's n_components, covariance_type and "
@@ -302,24 +320,3 @@ class GaussianMixture(Parameters):
             precisions = form.checked(self.precisions_init, "precisions_init", k, d)
             covariances = form.inverse(precisions)
         return Given(weights, means, covariances)
-
-    @contextmanager
-    def _progress(self) -> Iterator[Watcher | None]:
-        interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
-        verbose = self.verbose
-        if verbose is False or not (
-            verbose is True or arrays.whole_number(verbose, "verbose", 0)
-        ):
-            yield None
-            return
-        from tqdm import tqdm
-
-        with tqdm(desc="EM", unit=" steps", leave=False) as bar:
-
-            def watcher(step: em.Step[Mixture]) -> None:
-                if bar.n % interval == 0:
-                    text = f"log-likelihood {step.log_likelihood:.8g}"
-                    bar.set_postfix_str(text, refresh=False)
-                bar.update()
-
-            yield watcher

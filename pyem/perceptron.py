@@ -1,29 +1,40 @@
 """The handout's perceptron as an estimator."""
 
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from . import _kernel
 from ._kernel import Array, Trained
 from .errors import ConvergenceWarning, warn
-from .estimator.protocol import Classifier, classes_of
+from .estimator import documents
+from .estimator.documents import Document
+from .estimator.labels import Classifier, classes_of
 from .rows import arrays
+
+AVERAGED = 20  # epochs. With more, the average starts to learn the noise.
+# Epochs x rows x (columns + 4)^2 to spend on finding weights that make no errors. With
+# many columns, such weights are likely to exist by chance, and to have learnt noise.
+SEARCH = 4 * 10**7
+NUDGE = 0.0123  # the first threshold. From 0, rows on a grid can end on the boundary.
 
 
 class Perceptron(Classifier):
     """A linear threshold unit, or one against the rest for each of several classes.
 
-    Training stops after an epoch with no mistakes. If there is none, the weights kept
-    are those of the epoch that ended with the fewest errors.
+    It trains on standardised columns, so their origins and units do not matter, and
+    keeps the average of the weights over all steps. If it finds weights that make no
+    errors, the result makes none. Training stops after an epoch with no mistakes.
+
+    With `shuffle=False` and a `max_iter`, it is `reference.train_perceptron` on the
+    columns as they are, and keeps the epoch that ended with the fewest errors.
 
     Parameters
     ----------
     max_iter : int or None
-        Epochs. None takes from 100 to 100,000, as the size of the data allows. If they
-        do not separate the classes, it tries again on whitened columns, and takes that
-        result only if it does.
+        Epochs. None takes 20. If those do not separate the classes and the data is
+        small, it looks for longer on whitened columns.
     shuffle : bool
         Shuffle the rows once. Rows sorted by class train badly.
     random_state : int, Generator, RandomState or None
@@ -38,6 +49,15 @@ class Perceptron(Classifier):
     classes_, converged_, n_iter_, n_features_in_, feature_names_in_
     """
 
+    KIND = "Perceptron"
+    FIELDS = "classes_", "coef_", "intercept_"
+    REPORTS: ClassVar[dict[str, Any]] = {
+        "converged": bool,
+        "n_iter": int,
+        "mistakes": [int],
+        "errors": [int],
+    }
+
     def __init__(
         self,
         *,
@@ -50,13 +70,53 @@ class Perceptron(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._fit(X, y)
-        if not self.converged_:
+        if not self.train(X, y).converged_:
+            kept = "best epoch's" if self._is_textbook() else "average"
             warn(
                 f"no epoch of {self.n_iter_} was free of mistakes, so the classes may "
-                "not be linearly separable; keeping the best epoch's weights",
+                f"not be linearly separable; keeping the {kept} weights",
                 ConvergenceWarning,
             )
+        return self
+
+    def train(self, X: Any, y: Any) -> Self:
+        """`fit`, with no warning where the classes overlap."""
+        names = arrays.column_names(X)
+        inputs = arrays.as_dense(X, names=names)
+        n, d = inputs.shape
+        classes, labels = classes_of(y, n)
+        epochs = AVERAGED
+        if self.max_iter is not None:
+            epochs = arrays.whole_number(self.max_iter, "max_iter", 1)
+        rng = arrays.generator(self.random_state)
+        shuffle = arrays.one_of(self.shuffle, "shuffle", (True, False))
+        positives = classes[1:] if len(classes) == 2 else classes
+        order = rng.permutation(n) if shuffle else np.arange(n)
+        labels = labels.take(order) if shuffle else labels
+        targets = (
+            (labels == c).view(np.int8) * np.int8(2) - np.int8(1) for c in positives
+        )
+
+        if self._is_textbook():
+            runs = [
+                _kernel.train_perceptron(inputs, signs, epochs) for signs in targets
+            ]
+            units = np.array([run.best for run in runs])
+        else:
+            standard = _Standardised(inputs.take(order, axis=0))
+            longer = (
+                SEARCH // (len(positives) * n * (d + 4) ** 2) * (self.max_iter is None)
+            )
+            more = rng if shuffle and self.max_iter is None else None
+            runs = [standard.train(signs, epochs, longer, more) for signs in targets]
+            units = np.array([standard.undo(run.average) for run in runs])
+
+        self.coef_, self.intercept_ = units[:, :-1].copy(), -units[:, -1]
+        self.mistakes_ = _totals([run.mistakes for run in runs])
+        self.errors_ = _totals([run.errors for run in runs])
+        self.classes_, self.n_iter_ = classes, len(self.mistakes_)
+        self.converged_ = self.mistakes_[-1] == 0
+        self._remember_columns(d, names)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -72,61 +132,80 @@ class Perceptron(Classifier):
         net = self.decision_function(X)
         return self.classes_[(net > 0).astype(int) if net.ndim == 1 else net.argmax(1)]
 
-    def _fit(self, X: Any, y: Any) -> None:
-        names = arrays.column_names(X)
-        inputs = arrays.as_dense(X, names=names)
-        n, d = inputs.shape
-        classes, labels = classes_of(y, n)
-        epochs = min(max(100, 10**8 // (n * (d + 4))), 100_000)
-        if self.max_iter is not None:
-            epochs = arrays.whole_number(self.max_iter, "max_iter", 1)
-        rng = arrays.generator(self.random_state)
-        shuffle = arrays.one_of(self.shuffle, "shuffle", (True, False))
-        order = rng.permutation(n) if shuffle else None
+    def _is_textbook(self) -> bool:
+        return self.max_iter is not None and not self.shuffle
 
-        units = []
-        for positive in classes[1:] if len(classes) == 2 else classes:
-            signs = (labels == positive).view(np.int8) * np.int8(2) - np.int8(1)
-            unit = _kernel.train_perceptron(inputs, signs, epochs, order)
-            if self.max_iter is None and min(unit.errors) > 0:
-                unit = _separate_whitened(inputs, signs, epochs, order) or unit
-            units.append(unit)
-
-        best = np.array([unit.best for unit in units])
-        self.coef_, self.intercept_ = best[:, :-1].copy(), -best[:, -1]
-        self.mistakes_ = _totals([unit.mistakes for unit in units])
-        self.errors_ = _totals([unit.errors for unit in units])
-        self.classes_, self.n_iter_ = classes, len(self.mistakes_)
-        self.converged_ = self.mistakes_[-1] == 0
-        self._remember_columns(d, names)
+    def _restore(self, document: Document) -> None:
+        self.classes_ = documents.classes(document["classes"])
+        coef, intercept = (
+            documents.numbers(document, n) for n in ("coef", "intercept")
+        )
+        units = 1 if len(self.classes_) == 2 else len(self.classes_)
+        if coef.ndim != 2 or not coef.size:
+            raise ValueError("coef must have a row of weights for each unit")
+        self.n_features_in_ = coef.shape[1]
+        self.coef_ = arrays.as_parameter(coef, "coef", (units, self.n_features_in_))
+        self.intercept_ = arrays.as_parameter(intercept, "intercept", (units,))
 
 
 def _totals(counts: list[list[int]]) -> list[int]:
     return list(map(sum, zip_longest(*counts, fillvalue=0)))
 
 
-def _separate_whitened(
-    inputs: Array, signs: Array, epochs: int, order: Array | None
-) -> Trained | None:
-    """Weights that make no errors, if training on whitened columns finds them.
+class _Standardised:
+    """Takes over an array of inputs, and gives each column mean 0 and variance 1."""
 
-    The mistakes needed grow as (radius / margin)^2, so an offset or a column in large
-    units can put a plain line out of reach.
-    """
-    n, d = inputs.shape
-    centre = inputs.mean(axis=0)
-    white = inputs - centre
-    transform = 1 / np.maximum(abs(white).max(axis=0), 1e-300)
-    white *= transform
-    if d <= n:
-        values, vectors = np.linalg.eigh(white.T @ white / n)
-        rotation = vectors / np.sqrt(np.maximum(values, 1e-14))
-        white = white @ rotation
-    trained = _kernel.train_perceptron(white, signs, epochs, order)
-    weights = transform * (
-        rotation @ trained.best[:-1] if d <= n else trained.best[:-1]
-    )
-    unit = np.append(weights, trained.best[-1] + weights @ centre)
-    if ((_kernel.net_inputs(inputs, unit) > 0) != (signs > 0)).any():
-        return None
-    return trained._replace(best=unit)
+    def __init__(self, X: Array) -> None:
+        first = X[0].copy()
+        X -= first  # So that a constant column becomes exactly 0.
+        offset = np.einsum("nd->d", X) / len(X)
+        X -= offset
+        sigmas = np.sqrt(np.einsum("nd,nd->d", X, X) / len(X))
+        if not np.isfinite(sigmas).all():
+            raise ValueError("the inputs are too large to square: rescale them")
+        self.centre, self.scale = (
+            first + offset,
+            1 / np.where(sigmas > 0, sigmas, np.inf),
+        )
+        X *= self.scale
+        self.X = X
+
+    def undo(self, unit: Array) -> Array:
+        weights = unit[:-1] * self.scale
+        return np.append(weights, unit[-1] + weights @ self.centre)
+
+    def train(
+        self, signs: Array, epochs: int, longer: int, rng: np.random.Generator | None
+    ) -> Trained:
+        """Its `average` is the result, and makes no errors if its `last` makes none."""
+        X = self.X
+        run = _kernel.train_perceptron(X, signs, epochs, NUDGE)
+        average, left = run.average, epochs - len(run.mistakes)
+        # A run that ends early owes much to its order. Spend the other epochs on more.
+        while rng and left >= len(run.mistakes):
+            order = rng.permutation(len(X))
+            other = _kernel.train_perceptron(
+                X.take(order, axis=0), signs[order], left, NUDGE
+            )
+            average, left = average + other.average, left - len(other.mistakes)
+        margins = signs * _kernel.net_inputs(X, average)
+        wrong = margins <= 0
+        if run.mistakes[-1] and longer > epochs:
+            run = self._separate(signs, min(longer, 10**5)) or run
+        if wrong.any() and not run.mistakes[-1]:
+            # Training on would only add the last weights in, again and again.
+            gains = signs[wrong] * _kernel.net_inputs(X[wrong], run.last)
+            times = 2 * (-margins[wrong] / np.maximum(gains, 1e-9)).max() + 1e-3
+            average = (average + times * run.last) / (1 + times)
+        return run._replace(average=average)
+
+    def _separate(self, signs: Array, epochs: int) -> Trained | None:
+        """A run that ends with no mistakes, if whitened columns give one.
+
+        The mistakes needed grow as (radius / margin)^2, which correlations inflate.
+        """
+        values, vectors = np.linalg.eigh(self.X.T @ self.X / len(self.X))
+        rotation = vectors * (values > 1e-14) / np.sqrt(np.maximum(values, 1e-14))
+        run = _kernel.train_perceptron(self.X @ rotation, signs, epochs, NUDGE)
+        run.last[:-1] = rotation @ run.last[:-1]
+        return None if run.mistakes[-1] else run

@@ -1,44 +1,62 @@
 """Choosing the number of components and the covariance type."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from math import nan
+from math import inf, isnan, nan
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .covariance import FORMS, form_named
-from .errors import Concerns, warn
+from .errors import warn
 from .estimator.protocol import as_rows
-from .fitting.plan import MOST_COMPONENTS, Fit, check_size
-from .fitting.survey import TooFewPoints
+from .fitting import fitter, tolerances
+from .fitting.plan import MOST_COMPONENTS, check_size
+from .fitting.result import Fit, criteria
+from .fitting.sample import TooFewPoints
+from .fitting.survey import Survey
 from .mixture import GaussianMixture
 from .rows import arrays
-from .rows.chunks import Rows
 
 
 class Candidate(NamedTuple):
+    """The figures are NaN where there were too few points to fit."""
+
     n_components: int
     covariance_type: str
     log_likelihood: float
     bic: float
     aic: float
-    collapsed: bool  # Also where there are too few points to fit, and the rest is NaN.
+    collapsed: bool  # in some component
+    ties: float = (
+        0.0  # What the criterion gains from tied values. Ranking adds it back.
+    )
 
 
 @dataclass(frozen=True)
 class Selection:
     best: GaussianMixture
-    table: list[Candidate]  # the best first, and the collapsed last
+    table: list[Candidate]  # the best first
     criterion: str
 
+    @property
+    def fitted(self) -> list[Candidate]:
+        return [row for row in self.table if not isnan(row.bic)]
+
+    @property
+    def ties_matter(self) -> bool:
+        """Whether the plain criterion would have chosen otherwise."""
+        values = [getattr(row, self.criterion) for row in self.fitted]
+        return values[0] > min(values)
+
     def __str__(self) -> str:
-        lines = [f"   k  covariance     {'log-likelihood':>15} {'BIC':>13} {'AIC':>13}"]
-        for row in self.table:
-            scores = f"{row.log_likelihood:15.3f} {row.bic:13.3f} {row.aic:13.3f}"
-            scores = f"{'collapsed':>15}" if row.collapsed else scores
-            lines.append(f"{row.n_components:4}  {row.covariance_type:14} {scores}")
+        header = f"   k  covariance     {'log-likelihood':>15} {'BIC':>13} {'AIC':>13}"
+        ties = self.ties_matter
+        lines = [header + f" {self.criterion.upper() + ' + ties':>13}" * ties]
+        for row in self.fitted:
+            line = f"{row.n_components:4}  {row.covariance_type:14} "
+            line += f"{row.log_likelihood:15.3f} {row.bic:13.3f} {row.aic:13.3f}"
+            line += f" {getattr(row, self.criterion) + row.ties:13.3f}" * ties
+            lines.append(line + "  collapsed" * row.collapsed)
         return "\n".join(lines)
 
 
@@ -51,97 +69,74 @@ def select(
     sample_weight: Any = None,
     **params: Any,
 ) -> Selection:
-    """Fit every combination, and choose by "bic" or "aic". A collapsed fit never wins.
+    """Fit every combination, and choose by "bic" or "aic".
 
     By default all six covariance types are tried. `params` go to GaussianMixture.
     """
     arrays.one_of(criterion, "criterion", ("bic", "aic"))
     rows = as_rows(X, sample_weight, params.get("n_jobs"))
-    selection, concerns = choose(
-        rows, n_components, covariance_types, criterion, params
+    grid = grid_of(n_components, covariance_types, rows.d)
+    # All must be judged on the same columns, so the type that drops the most decides.
+    k, name = max(grid, key=lambda pair: FORMS[pair[1]].correlated)
+    survey = (
+        GaussianMixture(k, covariance_type=name, **params).plan(rows.d).survey(rows)
     )
-    if selection.table[0].collapsed:
-        raise ValueError(
-            f"every candidate collapsed on these {rows.n:,} row(s) of {rows.d:,} "
-            "column(s). Try more rows, a simpler covariance type or the conjugate prior"
-        )
-    selection.best._remember_columns(rows.d, arrays.column_names(X))
-    for concern in concerns:
+    selection, fit = choose(survey, grid, criterion, params, arrays.column_names(X))
+    for concern in *fit.notes(), *fit.problems():
         warn(*concern)
     return selection
 
 
-class _Entry(NamedTuple):
-    rank: tuple[bool, float]
-    row: Candidate
-    model: GaussianMixture
-    concerns: Concerns
-
-
 def choose(
-    rows: Rows, sizes: Any, types: Any, criterion: str, params: dict[str, Any]
-) -> tuple[Selection, Concerns]:
-    """The table, and the best fit's warnings. If all collapsed, the first stands in."""
-    seed = params.get("random_state")
+    survey: Survey,
+    grid: list[tuple[int, str]],
+    criterion: str,
+    params: dict[str, Any],
+    names: list[str] | None = None,
+) -> tuple[Selection, Fit]:
+    """The table, and the best fit."""
+    rows, seed = survey.rows, params.get("random_state")
     if not isinstance(seed, int):  # Each fit needs the same seed, to be repeatable.
         seed = int(arrays.generator(seed).integers(2**31))
 
-    def enter(k: int, name: str, **defaults: Any) -> _Entry:
+    def enter(
+        k: int, name: str, **defaults: Any
+    ) -> tuple[Candidate, GaussianMixture, Fit]:
         options: dict[str, Any] = defaults | params | {"random_state": seed}
         model = GaussianMixture(k, covariance_type=name, **options)
-        try:
-            fit = model._fit(rows)
-        except TooFewPoints:
-            if not ranks:  # Even the smallest model is too large.
-                raise
-            return _Entry((True, 0), Candidate(k, name, nan, nan, nan, True), model, [])
-        bic, aic = model._criteria(model.log_likelihood_, rows)
-        row = Candidate(
-            k, name, model.log_likelihood_, bic, aic, bool(model.collapsed_)
-        )
-        mark = getattr(row, criterion) + 2 * rows.observations * _unearned(fit)
-        return _Entry(
-            (row.collapsed, 0 if row.collapsed else mark), row, model, fit.concerns
-        )
+        plan = model.plan(survey.width)
+        fit = fitter.fit(plan, survey)
+        m, value = fit.run.parameters, fit.run.log_likelihood
+        marks = criteria(m, plan.fixed, value, rows).values()
+        ties = 2 * (value - fit.blurred_log_likelihood()) / rows.unit
+        return Candidate(k, name, value, *marks, bool(m.collapsed), ties), model, fit  # type: ignore[call-arg, arg-type]
+
+    def mark(row: Candidate) -> float:
+        return inf if isnan(row.bic) else getattr(row, criterion) + row.ties
 
     # Rank at a loose tolerance, since a fit with too many components crawls. Then fit
     # the winner closely.
-    tol = min(max(0.01 / rows.observations, 1e-5), 1e-4)
-    ranks: dict[tuple[int, str], tuple[tuple[bool, float], Candidate]] = {}
-
-    def entries() -> Iterator[_Entry]:  # One at a time, so that losers are freed.
-        for k, name in _grid(sizes, types, rows.d):
-            yield (entry := enter(k, name, tol=tol))
-            ranks[k, name] = entry[:2]
-
-    leader = min(entries(), key=lambda entry: entry.rank)
-    best = min(enter(*leader.row[:2]), leader, key=lambda entry: entry.rank)
-    del ranks[best.row[:2]]
-    # A fit that would have won only by the rounding has collapsed onto it.
-    others = []
-    for (_, mark), row in ranks.values():
-        value = getattr(row, criterion)
-        by_rounding = value < mark and value < getattr(best.row, criterion)
-        others.append(row._replace(collapsed=row.collapsed or by_rounding))
-    others.sort(
-        key=lambda row: (row.collapsed, row.collapsed or getattr(row, criterion))
-    )
-    return Selection(best.model, [best.row, *others], criterion), best.concerns
+    table: list[Candidate] = []
+    leader = None
+    for k, name in grid:
+        try:
+            entry = enter(k, name, tol=tolerances.for_selecting(rows.observations))
+        except TooFewPoints:
+            if not table:  # Even the smallest model is too large.
+                raise
+            table.append(Candidate(k, name, nan, nan, nan, True))
+            continue
+        table.append(entry[0])
+        leader = min(leader or entry, entry, key=lambda entry: mark(entry[0]))
+    assert leader
+    table.remove(leader[0])
+    closer = enter(*leader[0][:2])
+    row, model, fit = closer if closer[0].bic <= leader[0].bic + 0.01 else leader
+    table = [row, *sorted(table, key=mark)]
+    return Selection(model.adopt(fit, names), table, criterion), fit
 
 
-def _unearned(fit: Fit) -> float:
-    """The log-likelihood a point that a fit owes to rounding.
-
-    In a column rounded to a step, a Gaussian with sigma under step / sqrt(2 pi) gives
-    one value a probability above 1.
-    """
-    m, steps = fit.mixture, fit.survey.steps.copy()
-    steps[fit.redundant] = 0
-    excess = steps / np.sqrt(2 * np.pi * m.form.diagonal(m.covariances))
-    return float(np.sum(m.weights * np.log(np.maximum(excess, 1)).sum(axis=1)))
-
-
-def _grid(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:
+def grid_of(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:
     if names is None:  # With one column, the three shapes are the same.
         names = FORMS if d > 1 else ("full", "tied")
     forms = [

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
-from pyem import GaussianMixture
+from pyem import GaussianMixture, fast, reference
 from pyem.errors import FitWarning
+from pyem.reference import Gaussian
 
 ROOT = Path(__file__).parent.parent
 TYPES = ["spherical", "diag", "full", "tied-spherical", "tied-diag", "tied"]
@@ -155,4 +157,30 @@ def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(
         command, capture_output=True, text=True, timeout=300, **options
+    )
+
+
+@st.composite
+def spherical_inputs(draw):
+    n, d = draw(st.integers(2, 300)), draw(st.integers(1, 9))
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    scale = 10.0 ** draw(st.integers(-8, 8))
+    points = scale * (rng.normal(size=(n, d)) + draw(st.floats(-100, 100)))
+    k = draw(st.integers(1, 9))
+    means = points[rng.integers(n, size=k)] + scale * rng.normal(size=(k, d))
+    sigmas, priors = scale * rng.uniform(1.5, 3, k), rng.dirichlet(np.full(k, 2))
+    return points.tolist(), list(map(Gaussian, means.tolist(), sigmas, priors))
+
+
+def assert_twins_agree(points, start):
+    posteriors = reference.e_step(points, start)
+    expected = list(zip(*reference.m_step(points, posteriors)))
+    assert_close([fast.e_step(points, start)], [posteriors])
+    assert_close(zip(*fast.m_step(points, posteriors)), expected)
+    assert_close(zip(*fast.fit(points, start, 1)[1]), expected)
+    assert fast.log_likelihood(points, start) == pytest.approx(
+        reference.log_likelihood(points, start), rel=1e-10, abs=1e-10
+    )
+    np.testing.assert_allclose(
+        fast.features(points, start), reference.features(points, start), rtol=1e-10
     )

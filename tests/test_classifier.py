@@ -1,8 +1,11 @@
 """A mixture for each class."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.datasets import load_digits, load_iris
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from support import (
     assert_close,
@@ -12,8 +15,10 @@ from support import (
 
 from pyem import (
     MixtureClassifier,
+    Perceptron,
     datasets,
 )
+from pyem.errors import FitWarning
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 RING = datasets.labeled()[:, :2], datasets.labeled()[:, 2]
@@ -49,3 +54,55 @@ class TestMixtureClassifier:
     def test_an_error_names_the_class(self):
         with pytest.raises(ValueError, match=r"class 'b': .* 2 distinct points"):
             quietly(MixtureClassifier(3).fit, blobs(12), ["a"] * 10 + ["b"] * 2)
+
+
+@pytest.mark.parametrize("name", ["full", "diag", "spherical", "tied"])
+def test_a_class_of_one_wild_row_harms_no_other(name):
+    X, y = np.r_[blobs(600, k=3, gap=6), [[9999, 9999]]], np.arange(601) // 200
+    assert MixtureClassifier(covariance_type=name).fit(X, y).score(X, y) == 1
+
+
+def test_a_constant_column_changes_no_prediction():
+    X, y = load_breast_cancer(return_X_y=True)
+    expected = MixtureClassifier().fit(X, y).predict_proba(X)
+    model = MixtureClassifier().fit(np.c_[X, np.ones(len(X))], y)
+    for value in 1, 1e6:
+        assert_close(
+            [model.predict_proba(np.c_[X, np.full(len(X), value)])], [expected], 1e-8
+        )
+
+
+def test_classes_with_fewer_rows_than_columns_generalise():
+    rng, y = np.random.default_rng(0), np.arange(1100) % 20
+    X = rng.normal(size=(20, 40))[y] + rng.normal(size=(1100, 40))
+    assert MixtureClassifier().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.97
+
+
+def test_a_wild_row_is_named_by_its_place_in_the_whole_table():
+    X = blobs(600, k=3)
+    X[450] = 1e5
+    with pytest.warns(FitWarning, match="class 2: row 450 "):
+        MixtureClassifier().fit(X, np.arange(600) // 200)
+
+
+@pytest.mark.parametrize("rule, classes", [("bayes", 1000), ("perceptron", 100)])
+def test_predict_makes_no_array_of_rows_by_classes(rule, classes):
+    X, y = blobs(5 * classes, k=classes, gap=30), np.arange(5 * classes) // 5
+    model = MixtureClassifier(covariance_type="spherical", rule=rule, n_jobs=2).fit(
+        X, y
+    )
+    many = np.resize(X, (100_000, 2))
+    tracemalloc.start()
+    labels = model.predict(many)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(many) * classes / 4
+    assert (labels == np.resize(y, len(many))).mean() > 0.99
+
+
+@pytest.mark.parametrize("model", [MixtureClassifier(), Perceptron()], ids=repr)
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
+@pytest.mark.parametrize("kind", [list, pd.Series])
+def test_a_missing_label_is_no_class(model, missing, kind):
+    with pytest.raises(ValueError, match=r"missing label.* in row 3"):
+        model.fit(blobs(6), kind(["a", "a", "b", missing, "b", "nan"]))

@@ -14,43 +14,21 @@ from support import (
     TYPES,
     assert_close,
     assert_identical,
+    assert_twins_agree,
     cases,
     make_case,
     parameters,
+    spherical_inputs,
 )
 
 from pyem import GaussianMixture, _kernel, fast, reference
-from pyem.reference import Gaussian
-
-
-@st.composite
-def spherical_inputs(draw):
-    n, d = draw(st.integers(2, 300)), draw(st.integers(1, 9))
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    scale = 10.0 ** draw(st.integers(-8, 8))
-    points = scale * (rng.normal(size=(n, d)) + draw(st.floats(-100, 100)))
-    k = draw(st.integers(1, 9))
-    means = points[rng.integers(n, size=k)] + scale * rng.normal(size=(k, d))
-    sigmas, priors = scale * rng.uniform(1.5, 3, k), rng.dirichlet(np.full(k, 2))
-    return points.tolist(), list(map(Gaussian, means.tolist(), sigmas, priors))
 
 
 @pytest.mark.usefixtures("instruction_set")
 class TestPass:
     @given(spherical_inputs())
     def test_twins_agree_on_one_step(self, inputs):
-        points, start = inputs
-        posteriors = reference.e_step(points, start)
-        expected = list(zip(*reference.m_step(points, posteriors)))
-        assert_close([fast.e_step(points, start)], [posteriors])
-        assert_close(zip(*fast.m_step(points, posteriors)), expected)
-        assert_close(zip(*fast.fit(points, start, 1)[1]), expected)
-        assert fast.log_likelihood(points, start) == pytest.approx(
-            reference.log_likelihood(points, start), rel=1e-10, abs=1e-10
-        )
-        np.testing.assert_allclose(
-            fast.features(points, start), reference.features(points, start), rtol=1e-10
-        )
+        assert_twins_agree(*inputs)
 
     @given(cases(missing=(0.0, 0.0, 0.1, 0.6)))
     def test_every_type_takes_the_textbook_step(self, case):

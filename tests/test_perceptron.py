@@ -1,13 +1,21 @@
 """The perceptron as an estimator."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+import sklearn.linear_model
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from support import (
+    assert_close,
     blobs,
+    quietly,
 )
 
 from pyem import (
     Perceptron,
+    _kernel,
     reference,
 )
 from pyem.errors import ConvergenceWarning
@@ -50,3 +58,64 @@ class TestPerceptron:
         X = blobs(150, gap=0) + 12 * np.array([[0, 0], [1, 0], [0, 1]])[y]
         model = Perceptron().fit(X, y)
         assert ((model.decision_function(X) > 0) == np.eye(3)[y]).all()
+
+
+def overlapping(n, d, seed):
+    rng, y = np.random.default_rng(seed), np.arange(n) % 2
+    return rng.normal(size=(n, d)) + 3 / d**0.5 * y[:, None], y
+
+
+@pytest.mark.parametrize("max_iter", [None, 7])
+def test_origins_and_units_change_no_net_input(max_iter):
+    X, y = overlapping(500, 3, 0)
+    moved = (X + (1000, -1e6, 0)) * (1, 1e-7, 1e9)
+    plain, other = (
+        quietly(Perceptron(max_iter=max_iter).fit, Z, y) for Z in (X, moved)
+    )
+    assert_close([other.decision_function(moved)], [plain.decision_function(X)], 1e-7)
+
+
+@pytest.mark.parametrize("d", [1, 2, 20])
+def test_overlapping_classes_are_told_apart_nearly_as_well_as_can_be(d):
+    (X, y), fresh = overlapping(2000, d, 0), overlapping(20_000, d, 1)
+    score = quietly(Perceptron().fit, X, y).score(*fresh)
+    assert score > 0.9332 - 0.01  # Bayes' rule gets Phi(1.5).
+    assert score >= sklearn.linear_model.Perceptron().fit(X, y).score(*fresh)
+
+
+@pytest.mark.parametrize(
+    "load, expected",
+    [(load_digits, 0.95), (load_wine, 0.98), (load_breast_cancer, 0.97)],
+)
+@pytest.mark.filterwarnings("ignore::pyem.errors.ConvergenceWarning")
+def test_real_data_gets_an_averaged_perceptrons_accuracy(load, expected):
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    scores = cross_val_score(Perceptron(), *load(return_X_y=True), cv=folds)
+    assert round(scores.mean(), 2) >= expected
+
+
+def test_every_threshold_function_of_three_bits_is_learnt():
+    X = np.array(list(product((0, 1), repeat=3)))
+    tables = {tuple(X @ w > t + 0.5) for *w, t in product(range(-3, 4), repeat=4)}
+    assert len(tables) == 104  # Muroga's count
+    for y in tables - {(False,) * 8, (True,) * 8}:
+        assert Perceptron().fit(X, y).score(X, y) == 1
+
+
+def test_nearly_equal_columns_are_separated_by_their_difference():
+    t, s = np.random.default_rng(0).normal(size=(2, 200))
+    X = np.c_[t, t + 1e-4 * s]
+    assert Perceptron().fit(X, s > 0).score(X, s > 0) == 1
+
+
+def test_the_average_is_over_every_step():
+    X, y = overlapping(30, 2, 0)
+    X, y = np.c_[X, -np.ones(30)], 2 * y - 1
+    units = [np.zeros(3)]
+    for x, label in [*zip(X, y)] * 4:
+        guess = 1 if units[-1] @ x > 0 else -1
+        units.append(units[-1] + (label - guess) * x)
+    run = _kernel.train_perceptron(X[:, :2].copy(), y.astype(np.int8), 4)
+    assert_close(
+        [run.average], [np.mean(units[1 : 1 + 30 * len(run.mistakes)], axis=0)]
+    )

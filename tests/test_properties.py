@@ -1,4 +1,6 @@
-"""GaussianMixture's mathematics, for all six types, with weights and fixed parts."""
+"""The three properties that pyem rests on, then the rest of its mathematics."""
+
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,48 +13,56 @@ from support import (
     TYPES,
     assert_close,
     assert_never_falls,
+    assert_twins_agree,
     blobs,
     cases,
     constrained,
     matrices,
     parameters,
     quietly,
+    spherical_inputs,
 )
 
-from pyem import GaussianMixture
+from pyem import GaussianMixture, em
+from pyem.gaussians.objective import Objective
+from pyem.gaussians.prior import Shrinkage
+from pyem.rows.chunks import Rows
 
 fixed_parts = st.sets(st.sampled_from(PARTS))
 with_holes = (0.0, 0.0, 0.2)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@given(cases(["spherical", "diag", "tied", "full"]), st.sampled_from([0, 1e-6, 0.1]))
-def test_plain_steps_equal_scikit_learns(case, ridge):
-    X = np.vstack([case.X, 6 - case.X, case.X[::-1, ::-1]])
-    options = {
-        "covariance_type": case.name,
-        "tol": 0,
-        "max_iter": 3,
-        "reg_covar": ridge,
-        "weights_init": case.weights,
-        "means_init": case.means,
-        "precisions_init": case.model().precisions_,
-    }
-    ours = quietly(GaussianMixture(len(case.means), accelerate=False, **options).fit, X)
-    assume(not ours.collapsed_)
-    theirs = Oracle(len(case.means), **options).fit(X)
+@given(spherical_inputs())
+def test_the_twins_agree(inputs):
+    assert_twins_agree(*inputs)
 
-    def facts(m):
-        yield from (*parameters(m), m.precisions_, m.precisions_cholesky_)
-        yield from (m.lower_bound_, m.lower_bounds_, m.n_iter_, m.bic(X), m.aic(X))
-        yield from (m.score(X), m.score_samples(X), m.predict_proba(X))
 
-    assert_close(facts(ours), facts(theirs), 1e-9)
+@given(cases(missing=with_holes), st.booleans())
+def test_log_likelihood_never_decreases(case, accelerate):
+    # Each step is a fit of its own, and is scored afresh, so no driver can hide a fall.
+    values = []
+    for _ in range(12):
+        values.append(case.model().score(case.X, sample_weight=case.row_weights))
+        model = case.fit(1 + accelerate, accelerate=accelerate)
+        case = case._replace(**dict(zip(PARTS, parameters(model))))
+    assert_never_falls(np.multiply(values, case.row_weights.sum()))
+
+
+@given(cases(), st.floats(-1e12, 1e12))
+def test_one_component_gives_the_ml_estimate_from_any_start(case, shift):
+    covariance = np.atleast_2d(np.cov(case.X.T, aweights=case.row_weights, ddof=0))
+    start = constrained(np.eye(len(covariance))[None], [1], case.name)
+    model = case._replace(
+        weights=[1], means=case.means[:1] + shift, covariances=start
+    ).fit()
+    mean = np.average(case.X, 0, case.row_weights)
+    assert_close(
+        parameters(model), ([1], [mean], constrained(covariance[None], [1], case.name))
+    )
 
 
 @given(cases(missing=with_holes), fixed_parts, st.booleans(), st.booleans())
-def test_likelihood_never_falls_and_fixed_parts_stay(case, fixed, accelerate, prior):
-    # With tol=0 nothing is checked or dropped on the way: these are the raw steps.
+def test_log_posterior_never_falls_and_fixed_parts_stay(case, fixed, accelerate, prior):
     model = case.fit(
         25, fixed=fixed, accelerate=accelerate, prior="conjugate" if prior else None
     )
@@ -82,17 +92,64 @@ def test_any_data_gives_a_finite_model_whose_likelihood_never_fell(X, name, k):
     )
 
 
-@given(cases(), st.floats(-1e12, 1e12))
-def test_one_component_gives_the_ml_estimate_from_any_start(case, shift):
-    covariance = np.atleast_2d(np.cov(case.X.T, aweights=case.row_weights, ddof=0))
-    start = constrained(np.eye(len(covariance))[None], [1], case.name)
-    model = case._replace(
-        weights=[1], means=case.means[:1] + shift, covariances=start
-    ).fit()
-    mean = np.average(case.X, 0, case.row_weights)
-    assert_close(
-        parameters(model), ([1], [mean], constrained(covariance[None], [1], case.name))
-    )
+@pytest.mark.parametrize("name", TYPES)
+@pytest.mark.parametrize("n_init", [None, 1])
+def test_a_wrong_m_step_is_an_error_and_not_a_result(monkeypatch, name, n_init):
+    def wrong(self, sums, right=Objective.m_step):
+        mixture = right(self, sums)
+        mixture.means[0] += 0.3
+        return mixture
+
+    monkeypatch.setattr(Objective, "m_step", wrong)
+    with pytest.raises(em.LikelihoodFell, match="M-step"):
+        GaussianMixture(2, covariance_type=name, n_init=n_init, random_state=0).fit(
+            blobs()
+        )
+
+
+@given(cases(missing=with_holes), fixed_parts, st.floats(0, 3), st.floats(0.01, 9))
+def test_the_bounded_objective_is_its_formula_and_never_falls(case, fixed, blur, rows):
+    start, (k, d) = case.model().as_mixture(), case.means.shape
+    D, pooled = blur * np.linspace(0.5, 1, d), np.linspace(2, 1, d)
+    prior = Shrinkage(start.form, k, pooled, rows)
+    data = Rows(case.X, case.row_weights)
+    objective = Objective(data, start.form, k, np.zeros(d), fixed, None, prior, D)
+    steps = list(islice(objective.steps(start, accelerate=True), 12))
+    assert_never_falls([step.log_posterior for step in steps])
+
+    full = matrices(case.covariances, case.name, k, d)
+    precisions = np.linalg.inv(full).diagonal(0, 1, 2)
+    logs = case._replace(weights=case.weights * np.exp(-precisions @ D / 2)).textbook()[
+        0
+    ]
+    each = -rows / 2 * (np.linalg.slogdet(full)[1] + precisions @ pooled)
+    expected = logs @ case.row_weights + each[: len(start.covariances)].sum()
+    assert steps[0].log_posterior == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@given(cases(["spherical", "diag", "tied", "full"]), st.sampled_from([0, 1e-6, 0.1]))
+def test_plain_steps_equal_scikit_learns(case, ridge):
+    X = np.vstack([case.X, 6 - case.X, case.X[::-1, ::-1]])
+    options = {
+        "covariance_type": case.name,
+        "tol": 0,
+        "max_iter": 3,
+        "reg_covar": ridge,
+        "weights_init": case.weights,
+        "means_init": case.means,
+        "precisions_init": case.model().precisions_,
+    }
+    ours = quietly(GaussianMixture(len(case.means), accelerate=False, **options).fit, X)
+    assume(not ours.collapsed_)
+    theirs = Oracle(len(case.means), **options).fit(X)
+
+    def facts(m):
+        yield from (*parameters(m), m.precisions_, m.precisions_cholesky_)
+        yield from (m.lower_bound_, m.lower_bounds_, m.n_iter_, m.bic(X), m.aic(X))
+        yield from (m.score(X), m.score_samples(X), m.predict_proba(X))
+
+    assert_close(facts(ours), facts(theirs), 1e-9)
 
 
 @given(cases(missing=with_holes), fixed_parts)

@@ -14,7 +14,7 @@ from ..files.histories import trace_of, write_trace
 from ..files.tables import Table
 from ..files.writing import check_outputs
 from ..fitting.plan import check_size
-from ..fitting.seeding import METHODS
+from ..fitting.starts import METHODS
 from ..mixture import GaussianMixture
 from ..selection import Selection, select
 from . import summary

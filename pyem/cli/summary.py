@@ -8,7 +8,6 @@ from ..classifier import MixtureClassifier
 from ..files.histories import default_names
 from ..files.tables import Table
 from ..mixture import GaussianMixture
-from ..rows.chunks import Rows
 from ..selection import Selection
 
 MOST_COLUMNS = 8
@@ -38,9 +37,9 @@ def as_json(model: Any, selection: Selection | None, table: Table) -> dict[str, 
             "log_likelihood": sum(m.log_likelihood_ for m in model.mixtures_),
             "mixtures": list(map(_fields, model.mixtures_)),
         }
-    result = common | _fields(model) | {"bic": _bic(model, table)}
+    result = common | _fields(model) | {"bic": model.bic(table, table.weights)}
     if selection:
-        result["selection"] = [r._asdict() for r in selection.table if not r.collapsed]
+        result["selection"] = [r._asdict() for r in selection.fitted]
     return result
 
 
@@ -60,17 +59,13 @@ def as_text(model: Any, selection: Selection | None, table: Table) -> str:
     parts = [
         f"{model.n_components} component(s) with {model.covariance_type} covariance, "
         f"for {size}.\n{outcome} {model.n_iter_} iteration(s). Log-likelihood "
-        f"{model.log_likelihood_:.3f}, BIC {_bic(model, table):.3f}.",
+        f"{model.log_likelihood_:.3f}, BIC {model.bic(table, table.weights):.3f}.",
         _components(model, names),
     ]
     if selection:
         best = "\n".join(str(selection).splitlines()[:6])
         parts.append(f"Chosen by BIC, where lower is better. The best were:\n{best}")
     return "\n\n".join(parts)
-
-
-def _bic(model: GaussianMixture, table: Table) -> float:
-    return model._criteria(model.log_likelihood_, Rows(table.data, table.weights))[0]
 
 
 def _fields(model: GaussianMixture) -> dict[str, Any]:
@@ -91,7 +86,7 @@ def _fields(model: GaussianMixture) -> dict[str, Any]:
 
 
 def _components(model: GaussianMixture, names: list[str]) -> str:
-    m, shown = model._mixture, names[:MOST_COLUMNS]
+    m, shown = model.as_mixture(), names[:MOST_COLUMNS]
     sigmas = np.broadcast_to(np.sqrt(m.form.diagonal(m.covariances)), m.means.shape)
     rows = [["component", "weight", *shown]]
     for j, weight in enumerate(m.weights):

@@ -1,11 +1,17 @@
 """GaussianMixture's fitted arrays, which programs read and also assign."""
 
+from collections.abc import Collection
 from typing import Any
+
+import numpy as np
 
 from .._kernel import Array
 from ..covariance import form_named
 from ..gaussians import Mixture
 from ..rows.arrays import as_matrix, as_numbers, as_parameter
+from ..rows.chunks import Rows
+from . import documents
+from .documents import Document
 from .protocol import Estimator
 
 
@@ -14,6 +20,21 @@ def checked_weights(values: Any, name: str, k: int) -> Array:
     if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
         raise ValueError(f"{name} must not be negative, and must sum to 1")
     return weights
+
+
+def _checked_means(values: Array, k: int) -> Array:
+    means = as_matrix(values[None] if values.ndim == k == 1 else values, "means")
+    return as_parameter(means, "means", (k, means.shape[1]))
+
+
+def informative(
+    mixture: Mixture, rows: Rows, redundant: Collection[int]
+) -> tuple[Mixture, Rows]:
+    """Without the redundant columns, where a new value would drown all the others."""
+    if not redundant:
+        return mixture, rows
+    kept = np.setdiff1d(np.arange(mixture.d), list(redundant))
+    return mixture.marginal(kept), rows.only(kept)
 
 
 class _Part:
@@ -33,7 +54,7 @@ class _Part:
         assigned = vars(model).get("_assigned", {})
         if self.name in assigned:
             return assigned[self.name]
-        mixture = vars(model).get("_built") or model._mixture
+        mixture = vars(model).get("_built") or model.as_mixture()
         if self.name in ("weights", "means"):
             return getattr(mixture, self.name)
         form, covariances = mixture.form, mixture.covariances
@@ -53,6 +74,8 @@ class _Part:
 
 
 class Parameters(Estimator):
+    FIELDS = ("_built",)
+    n_components: int
     covariance_type: str
 
     weights_ = _Part()
@@ -65,27 +88,58 @@ class Parameters(Estimator):
         names = vars(self).get("_assigned", {}).keys()
         return "_built" in vars(self) or names > {"weights", "means"}
 
-    @property
-    def _mixture(self) -> Mixture:
+    def as_mixture(self) -> Mixture:
+        """The fitted parameters, as the rest of pyem takes them."""
         self._require_fitted()
         if "_assigned" in vars(self):
-            self._adopt(self._assemble(vars(self)["_assigned"]))
-        return self._built
+            self._hold(self._assemble(vars(self)["_assigned"]))
+            if "redundant_columns_" in vars(
+                self
+            ):  # These may now tell components apart.
+                self.redundant_columns_: list[int] = []
+        mixture = self._built
+        if not mixture.is_valid():  # After a change in place
+            raise ValueError(
+                "means_ and weights_ must be finite, and weights_ not negative"
+            )
+        return mixture
 
-    def _adopt(self, mixture: Mixture) -> None:
+    def _hold(self, mixture: Mixture) -> None:
         # Private copies: `means_` may be changed in place, and the history must not be.
-        weights, means = mixture.weights.copy(), mixture.means.copy()
-        self._built = Mixture(
-            mixture.form, weights, means, mixture.covariances, mixture.scales
-        )
+        self._built = mixture.replace()
         self.n_features_in_ = mixture.d
         vars(self).pop("_assigned", None)
+
+    def _fields(self, params: Document) -> Document:
+        m = self.as_mixture()
+        params |= {"n_components": m.k, "covariance_type": m.form.name}
+        parts = {
+            "weights": m.weights,
+            "means": m.means,
+            "covariances": self.covariances_,
+        }
+        return {"covariance_type": m.form.name, **parts}
+
+    def _restore(self, document: Document) -> None:
+        names = "weights", "means", "covariances"
+        weights, means, covariances = (documents.numbers(document, n) for n in names)
+        form, k = form_named(document["covariance_type"]), weights.size
+        means = _checked_means(means, k)
+        covariances = form.checked(covariances, "covariances", *means.shape)
+        self._hold(
+            Mixture(form, as_parameter(weights, "weights", (k,)), means, covariances)
+        )
+
+    def _check_params(self) -> None:
+        m = self._built
+        checked_weights(m.weights, "weights", m.k)
+        if (self.n_components, self.covariance_type) != (m.k, m.form.name):
+            raise ValueError("its params do not match its components")
 
     def _assemble(self, assigned: dict[str, Array]) -> Mixture:
         form = form_named(self.covariance_type)
         k = self.weights_.size
-        means = self.means_
-        means = as_matrix(means[None] if means.ndim == k == 1 else means, "means")
+        means = _checked_means(self.means_, k)
         d = means.shape[1]
         others = [name for name in assigned if name not in ("weights", "means")]
         name = others[-1] if others else "covariances"
@@ -101,4 +155,4 @@ class Parameters(Estimator):
         if name == "precisions":
             covariances = form.inverse(covariances)
         weights = checked_weights(self.weights_, "weights", k)
-        return Mixture(form, weights, as_parameter(means, "means", (k, d)), covariances)
+        return Mixture(form, weights, means, covariances)

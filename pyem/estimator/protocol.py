@@ -3,14 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._kernel import Array
-from ..errors import DataConversionWarning, NotFittedError, compatible, warn
+from ..errors import NotFittedError, compatible
 from ..rows.arrays import as_matrix, as_weights, column_names, is_dask, whole_number
 from ..rows.chunks import Rows
+from .documents import VERSION, Document, check_version, is_a
 
 
 def as_rows(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Rows:
@@ -30,6 +31,10 @@ def as_rows(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Row
 class Estimator:
     n_features_in_: int
     feature_names_in_: Array
+
+    KIND: ClassVar[str]  # its name in a document
+    FIELDS: ClassVar[tuple[str, ...]]  # the attributes that `_fields` stands for
+    REPORTS: ClassVar[dict[str, Any]]  # what else a fit found: each name, and its type
 
     @classmethod
     @cache
@@ -76,6 +81,67 @@ class Estimator:
                 getattr(request, name).add_request(param="sample_weight", alias=True)
         return request
 
+    def to_document(self) -> Document:
+        """The fitted model, in the format that docs/files.md describes."""
+        self._require_fitted()
+        params, facts = self.get_params(), vars(self)
+        return {
+            "estimator": self.KIND,
+            "columns": getattr(self, "feature_names_in_", None),
+            **self._fields(params),
+            "params": params,
+            "report": {n: facts[f"{n}_"] for n in self.REPORTS if f"{n}_" in facts},
+        }
+
+    @classmethod
+    def from_document(cls, document: Document | Self) -> Self:
+        if isinstance(
+            document, Estimator
+        ):  # In a pickle, inner models open themselves.
+            return document
+        if document["estimator"] != cls.KIND:
+            raise ValueError(f"the estimator cannot be {document['estimator']!r}")
+        model = cls().set_params(**document["params"])
+        model._restore(document)
+        model._check_params()
+        columns, d = document["columns"], model.n_features_in_
+        if columns is not None and not (is_a(columns, [str]) and len(columns) == d):
+            raise ValueError(f"columns must be {d} names, or null")
+        model._remember_columns(d, columns)
+        for name, value in dict(document["report"]).items():
+            if name not in cls.REPORTS or not is_a(value, cls.REPORTS[name]):
+                raise ValueError(f"the report's {name} cannot be {value!r}")
+            setattr(model, f"{name}_", value)
+        return model
+
+    def __getstate__(self) -> Document:
+        """The model's document, and the attributes that it has no exact place for."""
+        fitted = self.__sklearn_is_fitted__()
+        document = self.to_document() if fitted else {}
+        rest = {
+            n: v for n, v in vars(self).items() if not (fitted and n in self.FIELDS)
+        }
+        return {"format": "pyem", "version": VERSION, **document, "attributes": rest}
+
+    def __setstate__(self, state: Document) -> None:
+        if state.get("format") != "pyem":  # Release 0.1.0 pickled only attributes.
+            vars(self).update(state)
+            return
+        check_version(state, "this pickle")
+        if "estimator" in state:
+            self._restore(state)
+        vars(self).update(state["attributes"])
+
+    def _fields(self, params: Document) -> Document:
+        """Its own keys in a document. It may bring `params` into line with them."""
+        return {name.removesuffix("_"): getattr(self, name) for name in self.FIELDS}
+
+    def _restore(self, document: Document) -> None:
+        raise NotImplementedError
+
+    def _check_params(self) -> None:
+        """Refuse a file whose params do not go with its fitted parts."""
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise compatible(NotFittedError)(
@@ -109,61 +175,3 @@ class Estimator:
                 f"X has {d} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input{hint}"
             )
-
-
-class Classifier(Estimator):
-    classes_: Array
-
-    def predict(self, X: Any) -> Array:
-        raise NotImplementedError
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are classified correctly."""
-        predicted = self.predict(X)
-        right = predicted == _flat_labels(y, len(predicted))
-        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        tags.target_tags.required = True
-        return tags
-
-
-def _flat_labels(y: Any, n: int) -> Array:
-    if y is None:
-        raise ValueError(
-            "a classifier requires y to be passed, but the target y is None"
-        )
-    labels = np.asarray(y)
-    if labels.shape == (n, 1):
-        message = "A column-vector y was passed when a 1d array was expected"
-        warn(message, DataConversionWarning)
-        labels = labels[:, 0]
-    if labels.shape != (n,):
-        raise ValueError(f"y needs a label for each of {n} rows, not {labels.shape}")
-    return labels
-
-
-def classes_of(y: Any, n: int) -> tuple[Array, Array]:
-    """The sorted classes, and y as an array."""
-    labels = _flat_labels(y, n)
-    try:
-        others = labels.compress(
-            labels != labels[0]
-        )  # With two classes, skip the sort.
-        two = (others == others[:1]).all()
-        classes = np.unique(np.append(labels[:1], others[:1]) if two else labels)
-    except TypeError:
-        raise ValueError("y has missing labels, or labels of mixed types") from None
-    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-        raise ValueError("y contains NaN or inf")
-    if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
-        raise ValueError(
-            "Unknown label type: y is continuous, and not a set of classes"
-        )
-    if len(classes) < 2:
-        raise ValueError("y has only one class, and a classifier needs two or more")
-    return classes, labels

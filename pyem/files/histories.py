@@ -32,7 +32,7 @@ def trace_of(run: Any, X: Any = None) -> list[Moment]:
             Moment(i, m, m.log_likelihood(rows) if rows else np.nan)
             for i, m in enumerate(mixtures)
         ]
-    last = run._mixture
+    last = run.as_mixture()
     if not hasattr(run, "history_"):
         raise ValueError(
             "this model has no history_: it was loaded or built, not fitted"
@@ -60,9 +60,10 @@ def write_trace(
     """A row for each iteration and component, as docs/files.md describes."""
     form, d = trace[0].mixture.form, trace[0].mixture.d
     names = names or default_names(d)
-    pairs = list(combinations(range(d), 2)) if form.axes == 2 else []
+    pairs = list(combinations(range(d), 2)) if form.correlated else []
     header = ["iteration", "component", "prior", *(f"mean_{name}" for name in names)]
-    header += [f"sigma_{name}" for name in names] if form.axes and d > 1 else ["sigma"]
+    several = form.diagonal(trace[0].mixture.covariances).shape[1] > 1
+    header += [f"sigma_{name}" for name in names] if several else ["sigma"]
     header += [f"correlation_{names[a]}_{names[b]}" for a, b in pairs]
     with replacing(path) as file:
         file.write(csv_line([*header, "log_likelihood"]))

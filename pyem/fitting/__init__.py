@@ -1,5 +1,5 @@
 """A whole fit: a look at the data, the starts, the judge and the finish."""
 
-from .plan import Iteration
+from .result import Iteration
 
 __all__ = ["Iteration"]

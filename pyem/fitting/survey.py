@@ -1,100 +1,151 @@
-"""A first look at the data: a bounded sample of it, and each column's scale."""
+"""A first look at each column. It depends on the data, and on no model or seed."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from .._kernel import Array
 from ..rows.chunks import Chunk, Rows
+from .redundancy import Redundancy
+from .sample import draw
 
-# Squares, and sums of many squares, must fit in a float64.
-SMALLEST, LARGEST = 1e-120, 1e120
-
-
-class TooFewPoints(ValueError):
-    """There are more components than distinct points."""
+CENSUS = 1024  # rows looked at
+SPIKE = 4  # A spike is a value over this many times as common as those beside it.
+SOUND = 1 / 4  # of the resolution. A variance under this rests on tied values.
+DOUBT = 20  # rows. In so few, ties are as likely to mark groups as to show a grid.
+SMALLEST, LARGEST = 1e-120, 1e120  # Squares, and sums of them, must fit in a float64.
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The sample's rows are distinct and sorted, with repeats turned into weights.
+    """Each array has a number for each column of `rows`, which has no redundant ones.
 
-    So a fit sees no difference between repeated, weighted and reordered rows.
+    `spread` is the range that a column would span if all the gaps between its values
+    were the median one. It ignores wild values, and the space between clusters.
+    `resolution` is the variance that its ties hide, or 0 if it has none.
+    A pooled variance within components is credible from `least` to `most`.
     """
 
-    X: Array
-    weights: Array
-    whole: bool  # Nothing was left out.
+    rows: Rows
+    centre: Array
+    spread: Array
+    resolution: Array
+    least: Array
+    most: Array
+    holes: bool  # Some cells are missing.
+    redundancy: Redundancy | None = None
 
-    @cached_property
-    def filled(self) -> Array:
-        """With each missing cell at its column's median. Only starts use this."""
-        missing = np.isnan(self.X)
-        if not missing.any():
-            return self.X
-        return np.where(missing, np.nanmedian(self.X, axis=0), self.X)
+    @classmethod
+    def of(cls, rows: Rows, constants: bool, sums: bool) -> Self:
+        """Optionally sets aside constant columns, and linear functions of others."""
+        X = draw(rows, min(CENSUS, round(rows.observations)), seed=0)
+        _check_range(rows, np.fmax.reduce(abs(X)) > LARGEST)
+        centre, spread, resolution = _measure(np.sort(X.T))
+        # The census can miss rare values, so look at all of a column that seems flat.
+        if (flat := np.flatnonzero(spread == 0)).size:
+            low, high = rows.only(flat).fold(_extremes, combine=_wider)
+            for a in flat[np.isnan(low)]:
+                raise ValueError(f"column {rows.names[a]!r} has no values")
+            _check_range(rows.only(flat), np.maximum(-low, high) > LARGEST)
+            tied = (X[:, flat] == centre[flat]).sum(axis=0) > 1
+            centre[flat], spread[flat] = np.clip(centre[flat], low, high), high - low
+            resolution[flat] = tied * spread[flat] ** 2 / 12
+        constant = spread == 0
+        spread[constant] = spread.max() or 1
+        _check_range(rows, spread < SMALLEST)
 
-    @cached_property
-    def centred(self) -> Array:
-        return (
-            self.filled
-            - np.einsum("n,nd", self.weights, self.filled) / self.weights.sum()
-        )
+        least, most = (spread / rows.observations) ** 2, spread**2 + resolution
+        holes = bool(np.isnan(X).any())
+        survey = cls(rows, centre, spread, resolution, least, most, holes)
+        if not constants or constant.all():
+            return survey
+        found = Redundancy.find(rows, X, centre, spread, constant, sums)
+        if found is None:
+            return survey
+        parts = (part[found.kept] for part in (centre, spread, resolution, least, most))
+        return cls(rows.only(found.kept), *parts, holes, found)  # type: ignore[call-arg, arg-type]
 
-    @cached_property
-    def variances(self) -> Array:
-        return (
-            np.einsum("n,nd,nd->d", self.weights, self.centred, self.centred)
-            / self.weights.sum()
-        )
-
-    @cached_property
-    def _sorted(self) -> Array:
-        """Each column's values in some rows, ascending, with any NaN last."""
-        return np.sort(self.X[:: -(-len(self.X) // 1024)].T)
-
-    @cached_property
-    def _gaps(self) -> Array:
-        """Between each column's distinct values, ascending, and padded with NaN."""
-        gaps = np.diff(self._sorted, append=np.nan)
-        return np.sort(np.where(gaps > 0, gaps, np.nan))
-
-    @cached_property
-    def spread(self) -> Array:
-        """The range that each column would span if all its gaps were the median one.
-
-        Unlike a standard deviation, it ignores the space between far-apart clusters.
-        """
-        gap, count = _medians(self._gaps)
-        spread = gap * count
-        if not spread.all():
-            spread = np.where(spread > 0, spread, np.ptp(self.filled, axis=0))
-        return np.where(spread > 0, spread, spread.max() or 1)
+    @property
+    def width(self) -> int:
+        """The data's columns, with the redundant ones."""
+        return self.redundancy.rows.d if self.redundancy else self.rows.d
 
     @cached_property
     def floor(self) -> Array:
         """Variances too small to be real: tiny beside the spread, or mere rounding."""
-        size = abs(_medians(self._sorted)[0]) * (self._gaps[:, 0] > 0)
-        return np.maximum(1e-12 * self.spread, 1e-15 * size) ** 2
+        return np.maximum(1e-12 * self.spread, 1e-15 * abs(self.centre)) ** 2
 
     @cached_property
-    def steps(self) -> Array:
-        """The grid that each column was rounded to, or 0."""
-        step = self._gaps[:, 0]
-        multiples = self._gaps / step[:, None]
-        uneven = (abs(multiples - np.rint(multiples)) > 1e-4).any(axis=1)
-        return np.where(~uneven & (step > 0), step, 0)
+    def sound(self) -> Array:
+        return self.floor + SOUND * self.resolution
 
-    def coarse_floor(self) -> Array | None:
-        """A tenth of each column's usual gap, squared, if a column has few values."""
-        count = np.maximum(_medians(self._gaps)[1], 1)
-        if 10 * (count.min() + 1) > self._sorted.shape[1]:
-            return None
-        return np.maximum((0.1 * self.spread / count) ** 2, self.floor)
+    def credible(self, variances: Array) -> Array:
+        """So that a wild row in one component does not swell the prior of them all."""
+        return np.maximum(np.minimum(variances, self.most), self.least)
 
-    def extended(self, X: Array, weights: Array) -> "Survey":
-        return Survey(*_merged([(self.X, self.weights), (X, weights)]), self.whole)
+    def by_group(self, rows: Rows, groups: list[Array]) -> Iterator[Self]:
+        """One for each group of row numbers, which knows the variances within all."""
+
+        def own(group: Array) -> Rows:
+            weights = None if rows.weights is None else rows.weights[group]
+            return Rows(rows.X[group], weights, rows.names, rows.n_jobs)
+
+        columns = self.redundancy.kept if self.redundancy else slice(None)
+        counts, scatters = zip(*(_scatter(own(group), columns) for group in groups))
+        pooled = self.credible(sum(scatters) / sum(counts) + self.resolution)
+        for group, count in zip(groups, counts):
+            for a in np.flatnonzero(count == 0).tolist():
+                raise ValueError(f"column {self.rows.names[a]!r} has no values")
+            part = replace(self, rows=own(group), least=pooled, most=pooled)
+            if found := self.redundancy:
+                found = replace(found, rows=part.rows)
+                part = replace(part, rows=part.rows.only(found.kept), redundancy=found)
+            yield part
+
+
+def _scatter(rows: Rows, columns: Array | slice) -> tuple[Array, Array]:
+    """The weight of each column's values, and their sum of squares about their mean."""
+    chunk = rows.chunk(0, rows.n)
+    X, weights = chunk.X[:, columns].astype(float), chunk.row_weights()
+    missing = np.isnan(X)
+    counts = np.einsum("n,nd", weights, ~missing)
+    X[missing] = 0
+    X -= np.einsum("n,nd", weights, X) / (counts + 1e-300)
+    X[missing] = 0
+    return counts, np.einsum("n,nd,nd->d", weights, X, X)
+
+
+def _measure(columns: Array) -> tuple[Array, Array, Array]:
+    """The median, spread and resolution of each sorted column. NaN comes last."""
+    steps = np.diff(columns, append=np.nan)
+    gaps = np.sort(np.where(steps > 0, steps, np.nan))
+    (centre, n), (gap, n_gaps) = _medians(columns), _medians(gaps)
+    spread, resolution = gap * n_gaps, np.zeros(len(columns))
+    if (tied := np.flatnonzero((n_gaps + 1 < n) & (n_gaps > 0))).size:
+        # Rounding to a grid hides a uniform error. There, many gaps equal the median.
+        alike = (abs(gaps[tied] - gap[tied, None]) < 0.1 * gap[tied, None]).sum(axis=1)
+        grid = np.where(3 * alike >= n_gaps[tied], gap[tied] ** 2 / 12, 0)
+        # A spike is as wide as the column's sigma times the share of pairs in it.
+        offsets = np.nan_to_num(columns[tied] - centre[tied, None])
+        square = np.vecdot(offsets, offsets) / n[tied]
+        variance = np.minimum(square, (spread[tied] / 2.3) ** 2)  # 2.3 for a Gaussian
+        pairs = _spikes(steps[tied]) / n[tied] ** 2
+        resolution[tied] = np.maximum(grid, pairs**2 * variance) / (1 + DOUBT / n[tied])
+    return centre, spread, resolution
+
+
+def _spikes(steps: Array) -> Array:
+    """Each column's sum of squares of the counts that stand out of its histogram."""
+    ends = np.flatnonzero(steps != 0)  # of each run of equal values, column by column
+    counts, column = np.diff(ends, prepend=-1), ends // steps.shape[1]
+    joined = column[1:] == column[:-1]
+    beside = np.zeros(len(counts))
+    beside[1:] = counts[:-1] * joined
+    beside[:-1] = np.maximum(beside[:-1], counts[1:] * joined)
+    return np.bincount(column, np.maximum(counts - SPIKE * beside, 0) ** 2)
 
 
 def _medians(ordered: Array) -> tuple[Array, Array]:
@@ -104,107 +155,19 @@ def _medians(ordered: Array) -> tuple[Array, Array]:
     return np.where(counts > 0, middle, 0), counts
 
 
-def survey(rows: Rows, k: int, size: int, rng: np.random.Generator) -> Survey:
-    """Sample `size` rows from all over the data, or take all if under twice that."""
-    # The sample has its own stream, so later draws are the same with or without one.
-    rng = np.random.default_rng(rng.integers(2**63))
-    whole = rows.n <= 2 * size
-    parts = rows.fold(_everything) if whole else _draw(rows, size, rng)
-    found = Survey(*_merged(parts), whole)
-    if not whole and len(found.X) < k:
-        more = distinct_rows(rows, k)
-        found = found.extended(more, np.ones(len(more)))
-    for column in np.flatnonzero(np.isnan(found.X).all(axis=0)).tolist():
-        more = _rows_with_values(rows, column)
-        if not len(more):
-            raise ValueError(f"column {rows.names[column]!r} has no values")
-        found = found.extended(more, np.ones(len(more)))
-    if len(found.X) < k:
-        raise TooFewPoints(
-            f"cannot fit {k} components to {len(found.X)} distinct points "
-            f"(n_samples={rows.n})"
-        )
-    too_large = abs(found.filled).max(axis=0) > LARGEST
-    if too_large.any() or found.spread.min() < SMALLEST:
-        column = int(too_large.argmax() if too_large.any() else found.spread.argmin())
+def _extremes(chunk: Chunk) -> Array:
+    chunk.refuse(np.isinf(chunk.X))
+    X = chunk.X if chunk.weights is None else chunk.X[chunk.weights > 0]
+    return np.array([f.reduce(X, initial=np.nan) for f in (np.fmin, np.fmax)], float)
+
+
+def _wider(a: Array, b: Array) -> Array:
+    return np.array((np.fmin(a[0], b[0]), np.fmax(a[1], b[1])))
+
+
+def _check_range(rows: Rows, bad: Array) -> None:
+    for a in np.flatnonzero(bad).tolist():
         raise ValueError(
-            f"column {rows.names[column]!r} is out of range: rescale it so that its "
+            f"column {rows.names[a]!r} is out of range: rescale it so that its "
             f"values are under {LARGEST:g} and differ by over {SMALLEST:g}"
         )
-    return found
-
-
-Parts = list[tuple[Array, Array]]  # rows and their weights
-
-
-def _everything(chunk: Chunk) -> Parts:
-    chunk.refuse(np.isinf(chunk.X))
-    return [(chunk.X, chunk.row_weights())]
-
-
-def another_sample(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
-    return Rows(*_stacked(_draw(rows, size, rng)), rows.names, rows.n_jobs)
-
-
-def _draw(rows: Rows, size: int, rng: np.random.Generator) -> Parts:
-    """Cut the total weight into `size` equal stretches, and take a row from each."""
-    marks = (np.arange(size) + rng.random(size)) * (rows.total_weight / size)
-    before: dict[int, float] = {}
-    if rows.weights is not None:
-        totals = rows.fold(lambda chunk: [(chunk.start, chunk.row_weights().sum())])
-        starts, amounts = zip(*totals)
-        before = dict(zip(starts, np.cumsum((0, *amounts))))
-
-    def pick(chunk: Chunk) -> Parts:
-        low = before.get(chunk.start, chunk.start)
-        amount = len(chunk.X) if chunk.weights is None else chunk.weights.sum()
-        here: Array = marks[slice(*np.searchsorted(marks, [low, low + amount]))] - low
-        if chunk.weights is not None:
-            here = np.searchsorted(np.cumsum(chunk.weights)[:-1], here, side="right")
-        picked, times = np.unique(here.astype(np.intp), return_counts=True)
-        X = chunk.X[picked]
-        if np.isinf(X).any():
-            chunk.refuse(np.isinf(chunk.X))
-        return [(X, times)]
-
-    return rows.fold(pick)
-
-
-def _stacked(parts: Parts) -> tuple[Array, Array]:
-    X, weights = (np.concatenate(part, dtype=np.float64) for part in zip(*parts))
-    return X, weights
-
-
-def _merged(parts: Parts) -> tuple[Array, Array]:
-    """The distinct rows of positive weight, sorted, and the weight of each."""
-    X, weights = _stacked(parts)
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    order = np.argsort(X[:, 0])
-    if (np.diff(X[order, 0]) > 0).all():  # No ties, so the first column decides.
-        return X[order], weights[order]
-    order = np.lexsort(X.T[::-1])
-    X = X[order]
-    differs = (X[1:] != X[:-1]) & ~(np.isnan(X[1:]) & np.isnan(X[:-1]))
-    firsts = np.flatnonzero(np.append(True, differs.any(axis=1)))
-    return X[firsts], np.add.reduceat(weights[order], firsts)
-
-
-def distinct_rows(rows: Rows, most: int) -> Array:
-    """Up to `most` distinct rows of the data."""
-
-    def some(chunk: Chunk) -> Array:
-        head = _merged([(chunk.X[: 2 * most], chunk.row_weights()[: 2 * most])])[0]
-        return (head if len(head) >= most else _merged(_everything(chunk))[0])[:most]
-
-    def union(a: Array, b: Array) -> Array:
-        return _merged([(part, np.ones(len(part))) for part in (a, b)])[0][:most]
-
-    return rows.fold(some, combine=union)
-
-
-def _rows_with_values(rows: Rows, column: int) -> Array:
-    def some(chunk: Chunk) -> Array:
-        return chunk.X[np.isfinite(chunk.X[:, column]) & (chunk.row_weights() > 0)][:64]
-
-    return rows.fold(some, combine=lambda a, b: np.concatenate((a, b))[:64])

@@ -1,17 +1,23 @@
 """A mixture's parameters, and what one pass of the kernel can say about points."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernel import Array, Components
+from .._kernel import BY_ROW, Array, Components
 from ..covariance import FORMS, Form
 from ..rows.chunks import Chunk, Rows
 
+_VARIANCE = np.array([0.5 / np.pi])
+_ROUND: Any = _VARIANCE, _VARIANCE, (), _VARIANCE[:, None]
+
 
 class Mixture:
+    """`scales` and `residuals`, if known, are what `form.factor` gives."""
+
     def __init__(
         self,
         form: Form,
@@ -20,31 +26,79 @@ class Mixture:
         covariances: Array,
         scales: Array | None = None,
         collapsed: Sequence[int] = (),
+        residuals: Array | None = None,
     ) -> None:
+        if scales is None or residuals is None:
+            scales, residuals = form.factor(covariances)
+            if np.count_nonzero(residuals) < residuals.size:
+                raise ValueError("a covariance matrix is too near singular to factor")
         self.form, self.weights, self.means = form, weights, means
         self.covariances, self.collapsed = covariances, collapsed
-        self.scales = form.scales(covariances) if scales is None else scales
+        self.scales, self.residuals = scales, residuals
         self.k, self.d = means.shape
-        self.cost = row_cost(form, self.k, self.d)
-        self._components = Components(weights, means, self.scales)
+        self.cost = form.cost(self.k, self.d)
+        self.flat: Array | None = None  # the parameters end to end, if they lie so
+        self._door: Components | None = None  # Many a mixture never meets a row.
+
+    @property
+    def _components(self) -> Components:
+        if self._door is None:
+            self._door = Components(self.weights, self.means, self.scales)
+        return self._door
 
     def __reduce__(self) -> tuple[Any, ...]:
         parameters = self.form, self.weights, self.means, self.covariances
-        return Mixture, (*parameters, self.scales, self.collapsed)
+        return Mixture, (*parameters, self.scales, self.collapsed, self.residuals)
+
+    def replace(
+        self, weights: Array | None = None, means: Array | None = None
+    ) -> "Mixture":
+        """The same covariances, with other weights or means, or with copies of them."""
+        weights = self.weights.copy() if weights is None else weights
+        means = self.means.copy() if means is None else means
+        factors = self.scales, (), self.residuals
+        return Mixture(self.form, weights, means, self.covariances, *factors)
+
+    def is_valid(self) -> bool:
+        weights = self.weights.tolist()
+        total = sum(weights) + np.add.reduce(self.means, None)
+        return math.isfinite(total) and min(weights) >= 0
+
+    def marginal(self, columns: Array) -> "Mixture":
+        means = np.ascontiguousarray(self.means[:, columns])
+        covariances = self.form.marginal(self.covariances, columns)
+        return Mixture(self.form, self.weights, means, covariances)
+
+    def reordered(self, order: list[int]) -> "Mixture":
+        own = [0] if self.form.tied else order
+        parameters = self.weights[order], self.means[order], self.covariances[own]
+        return Mixture(
+            self.form, *parameters, self.scales[own], (), self.residuals[own]
+        )
+
+    def traces(self, variances: Array) -> Array:
+        """tr(inverse(covariance) diag(variances)), for each distinct covariance."""
+        return np.add.reduce(variances / self.residuals, 1)
+
+    def rounding(self) -> float:
+        """How far float64 can leave a row's log-density from its true value."""
+        variances, tiny = self.form.diagonal(self.covariances), np.finfo(float).eps
+        sigmas = np.sqrt(self.residuals)
+        errors = np.square(np.minimum(tiny * abs(self.means) / sigmas, 1e100))
+        ratios = np.minimum(variances / self.residuals, 1e50)
+        errors = errors + tiny * ratios + tiny**2 * ratios**3  # The last is for holes.
+        return 8 * float(errors.sum(axis=1).max())
 
     @classmethod
     def around(cls, centres: Array) -> "Mixture":
         """The mixture whose ln p(x|j) P(j) is -pi times the squared distance."""
         centres = np.ascontiguousarray(centres, np.float64)
-        variance = np.array([0.5 / np.pi])
-        return cls(FORMS["tied-spherical"], np.ones(len(centres)), centres, variance)
+        return cls(FORMS["tied-spherical"], np.ones(len(centres)), centres, *_ROUND)
 
     @cached_property
     def _precisions(self) -> Array:
         """Components last, padded with copies of the first to fill a vector."""
-        precisions = self.form.inverse(self.covariances)
-        if self.form.axes == 0:
-            precisions = np.repeat(precisions[:, None], self.d, axis=1)
+        precisions = self.form.by_column(self.form.inverse(self.covariances), self.d)
         lanes = np.arange(-(-self.k // 8) * 8) % len(precisions)
         return np.ascontiguousarray(np.moveaxis(precisions[lanes], 0, -1))
 
@@ -52,9 +106,7 @@ class Mixture:
         """Run the kernel, which stops at the first point that has no density."""
         row = self._components.run(chunk.X, **request)
         if row is not None and np.isnan(chunk.X[row]).any():
-            if "sums" in request:
-                request["sums"][:] = 0
-            row = self._components.run(chunk.X, precisions=self._precisions, **request)
+            row = self._run_with_holes(chunk, **request)
         if row is not None:
             chunk.refuse(np.isinf(chunk.X))
             raise ValueError(
@@ -62,21 +114,43 @@ class Mixture:
                 "component that its log-density overflows"
             )
 
+    def _run_with_holes(self, chunk: Chunk, **request: Any) -> int | None:
+        """A row can cost the cube of its holes, so the chunk is cut up further."""
+        if "sums" in request:
+            request["sums"][:] = 0
+        holes = np.isnan(chunk.X)
+        costs = self.form.cost_of_holes(self.k, self.d, holes.sum(axis=1, dtype=float))
+        for part in chunk.parts(costs):
+            own = {
+                name: value[part] if name in BY_ROW and value is not None else value
+                for name, value in request.items()
+            }
+            row = self._components.run(
+                chunk.X[part], precisions=self._precisions, **own
+            )
+            if row is not None:
+                return part.start + row
+        return None
+
     def sums(
         self,
         rows: Rows,
         centres: Array | None = None,
         given: Array | None = None,
+        resolution: Array | None = None,
         hard: bool = False,
     ) -> "Sums":
         """The E-step, fused with the M-step's sums about `centres` (the means).
 
         `given` replaces the E-step by posteriors, or by a label for each row.
+        `resolution` is the D of `Objective`.
         """
         centres = self.means if centres is None else centres
+        size = self._components.sums_size
+        penalties = None if resolution is None else self.traces(resolution)
 
         def summarise(chunk: Chunk) -> Array:
-            sums = np.zeros(self._components.sums_size)
+            sums = np.zeros(size)
             shares = given
             if given is not None:
                 shares = given[chunk.start : chunk.start + len(chunk.X)]
@@ -87,16 +161,13 @@ class Mixture:
                 sums=sums,
                 centres=centres,
                 point_weights=chunk.weights,
+                penalties=penalties,
                 given=shares,
                 hard=hard,
             )
             return sums
 
-        flat = rows.fold(summarise, self.cost)
-        k, end = self.k, 1 + self.k + self.k * self.d
-        first = flat[1 + k : end].reshape(k, -1)
-        second = flat[end:].reshape(self.scales.shape)
-        return Sums(self, given, centres, flat.item(0), flat[1 : 1 + k], first, second)
+        return Sums(self, given, centres, rows.fold(summarise, self.cost))
 
     def log_likelihood(self, rows: Rows) -> float:
         def summarise(chunk: Chunk) -> float:
@@ -108,8 +179,11 @@ class Mixture:
 
     def each(self, output: str, rows: Rows, hard: bool = False) -> Array:
         """Every row's "labels", "log_density", "posteriors" or "log_joint"."""
+        mixture = (
+            self.replace() if rows.lazy else self
+        )  # Its means may change meanwhile.
         return rows.rowwise(
-            lambda chunk, out: self.run(chunk, hard=hard, **{output: out}),
+            lambda chunk, out: mixture.run(chunk, hard=hard, **{output: out}),
             self.cost / 2,
             (self.k,) if output in ("posteriors", "log_joint") else (),
             np.int64 if output == "labels" else np.float64,
@@ -117,17 +191,17 @@ class Mixture:
 
     def densities(self, rows: Rows) -> Array:
         """p(x|j), a row for each point."""
-        ones = np.ones(self.k)
-        alone = Mixture(self.form, ones, self.means, self.covariances, self.scales)
-        logs = alone.each("log_joint", rows)
+        logs = self.replace(weights=np.ones(self.k)).each("log_joint", rows)
         if logs.max() > 700:
             raise ValueError("a density overflows float64: rescale the data")
         return np.exp(logs, out=logs)
 
     def impute(self, rows: Rows) -> Array:
+        mixture = self.replace() if rows.lazy else self
+
         def fill(chunk: Chunk, out: Array) -> None:
             out[:] = chunk.X
-            self.run(chunk, imputed=out)
+            mixture.run(chunk, imputed=out)
 
         return rows.rowwise(fill, self.cost, (self.d,))
 
@@ -158,13 +232,33 @@ class Sums(NamedTuple):
     mixture: Mixture  # whose E-step this is
     given: Array | None
     centres: Array  # c
-    log_likelihood: float
-    counts: Array  # SUM r
-    first: Array  # SUM r (x - c)
-    second: Array  # SUM r (x - c)(x - c)', in the covariances' shape
+    flat: Array  # the four below, as the kernel leaves them
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.flat.item(0)
+
+    @property
+    def counts(self) -> Array:
+        """SUM r"""
+        return self.flat[1 : 1 + self.mixture.k]
+
+    @property
+    def first(self) -> Array:
+        """SUM r (x - c)"""
+        k, d = self.centres.shape
+        return self.flat[1 + k : 1 + k + k * d].reshape(k, d)
+
+    @property
+    def second(self) -> Array:
+        """SUM r (x - c)(x - c)', reduced to the covariances' shape by `form.square`"""
+        m = self.mixture
+        second = self.flat[1 + m.k + m.k * m.d :].reshape(m.scales.shape)
+        return second / m.form.summed(m.d)
 
 
-def row_cost(form: Form, k: int, d: int) -> float:
-    """Roughly the nanoseconds that a pass spends on one row."""
-    products = 0 if form.axes < 2 else d * d * (1 if form.tied else k)
-    return k * (0.5 + 0.08 * d) + 0.025 * products
+def second_moments(rows: Rows) -> Array:
+    """SUM w x x', as one full covariance. BLAS's threads would go on spinning."""
+    d = rows.d
+    origin = Mixture(FORMS["full"], np.ones(1), np.zeros((1, d)), np.eye(d)[None])
+    return origin.sums(rows, given=np.zeros(rows.n, int)).second

@@ -1,28 +1,47 @@
-"""EM for a mixture: the E-step, the M-step, and the leap that speeds them up."""
+"""What a fit climbs, and how: the E-step, the M-step, and the leap that speeds them up.
+
+    SUM_n ln SUM_j P(j) p(x_n|j) exp(-tr(inverse(cov_j) D) / 2)  +  ln prior
+
+D, the resolution, blurs each row by what its digits cannot show. With it and a prior
+the objective is bounded. With neither, it is the log-likelihood.
+"""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .. import em
-from .._kernel import Array
+from .._kernel import Array, Steps
+from ..covariance import THINNEST, Form
 from ..rows.chunks import Rows
 from .mixture import Mixture, Sums
-from .prior import ConjugatePrior
+from .prior import Conjugate, Shrinkage
 
-EMPTY = 1e-100  # A component with fewer points than this has none.
+EMPTY = 1e-100  # A component with a smaller share of the rows has none.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Objective:
-    """The likelihood of some rows, and the constraints under which it is maximised."""
+    """A covariance that would fall to the floor keeps its last value, as do the `held`.
+
+    That step cannot lower the objective. Their components are listed as collapsed.
+    """
 
     rows: Rows
+    form: Form
+    k: int
     floor: Array  # the least variance of each column
     fixed: Collection[str] = ()
     ridge: Array | None = None  # added to each column's variance
-    prior: ConjugatePrior | None = None
+    prior: Conjugate | Shrinkage | None = None
+    resolution: Array | None = None
+    held: Collection[int] = ()
+    thinnest: float = THINNEST
+    latest: Sums = field(init=False)  # of the last E-step
+
+    def __post_init__(self) -> None:
+        self._steps = Steps(self.k, self.rows.d, self.form.shape(self.k, self.rows.d))
 
     def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
         return em.steps(
@@ -34,89 +53,90 @@ class Objective:
         )
 
     def e_step(self, mixture: Mixture) -> tuple[Sums, float]:
-        sums = mixture.sums(self.rows)
-        return sums, sums.log_likelihood
+        self.latest = mixture.sums(self.rows, resolution=self.resolution)
+        return self.latest, self.latest.log_likelihood
 
     def m_step(self, sums: Sums) -> Mixture:
-        old, form = sums.mixture, sums.mixture.form
-        means, covariances = self._moments(sums)
+        old, form = sums.mixture, self.form
+        flat = self.estimates(sums, self.prior, self.resolution)
+        weights, means, covariances = self._steps.split(flat)
+        collapsed = set(self.held)
+        if (
+            not self.prior and min(weights.tolist()) < EMPTY
+        ):  # A prior defines an empty one.
+            collapsed.update(np.flatnonzero(weights < EMPTY).tolist())
+        if "weights" in self.fixed:
+            weights[:] = old.weights
         if "covariances" in self.fixed:
-            covariances, scales, low = old.covariances, old.scales, list[int]()
+            covariances[:], scales, residuals = (
+                old.covariances,
+                old.scales,
+                old.residuals,
+            )
         else:
             if self.ridge is not None:
                 covariances += form.from_variances(self.ridge)
-            before = old.covariances if sums.given is None else None
-            covariances, scales, low = form.floored(covariances, self.floor, before)
-        counts = sums.counts.tolist()
-        if low and form.tied:
-            low = list(range(old.k))
-        elif min(counts) < EMPTY and not self.prior:  # A prior defines an empty one.
-            low = sorted({*low, *(j for j in range(old.k) if counts[j] < EMPTY)})
-        weights = old.weights if "weights" in self.fixed else sums.counts / sum(counts)
-        return Mixture(form, weights, means, covariances, scales, low)
+            scales, residuals = form.factor(covariances)
+            thin = form.thin(covariances, residuals, self.floor, self.thinnest)
+            if self.held or np.count_nonzero(thin):
+                held = np.isin(range(self.k), list(self.held)).reshape(len(thin), -1)
+                kept = held.all(axis=1) | thin.any(axis=1)
+                covariances[kept], scales[kept] = (
+                    old.covariances[kept],
+                    old.scales[kept],
+                )
+                residuals[kept] = old.residuals[kept]
+                collapsed.update(np.flatnonzero(np.resize(kept, self.k)).tolist())
+        new = Mixture(
+            form, weights, means, covariances, scales, sorted(collapsed), residuals
+        )
+        new.flat = flat
+        return new
 
-    def _moments(self, sums: Sums) -> tuple[Array, Array]:
-        """The new means, and the covariances about them."""
-        old, form = sums.mixture, sums.mixture.form
+    def estimates(
+        self, sums: Sums, prior: Conjugate | Shrinkage | None, resolution: Array | None
+    ) -> Array:
+        """The weights, means and covariances that the sums call for, end to end."""
+        free, rows = "means" not in self.fixed, prior.count if prior else 0
         for _ in range(20):  # Each round gains 15 digits; float64 spans 300.
-            counts, first, second = sums.counts + 1e-300, sums.first, sums.second
-            if self.prior:
-                counts, first, second = self.prior.added_to(sums)
-            means, scatter = sums.centres, second
-            if "means" in self.fixed:
+            more = prior.sums(self.form, sums.centres) if prior else None
+            flat, cancelled = self._steps.m_step(
+                sums.flat, sums.centres, free, more, rows, resolution
+            )
+            if not cancelled:
                 break
-            column = counts[:, None]
-            means = sums.centres + first / column
-            moved = form.square(first / np.sqrt(column))
-            scatter = second - moved
-            # A mean that moved 30 sigmas leaves few digits in that difference.
-            # Then take the same posteriors' sums again, about the new means.
-            cancelled = form.diagonal(moved) > 0.999 * form.diagonal(second)
-            if not np.count_nonzero(cancelled) or (means == sums.centres).all():
-                break
-            sums = old.sums(self.rows, means, sums.given)
-        counts = form.pool(counts)
-        if self.prior:
-            scatter, counts = self.prior.widened(scatter, counts, old.k)
-        return means, form.divide(scatter, counts, old.d)
+            # Take the same posteriors' sums again, about the new means.
+            means = self._steps.split(flat)[1]
+            sums = sums.mixture.sums(self.rows, means, sums.given, self.resolution)
+        return flat
 
-    @np.errstate(over="ignore", invalid="ignore")  # A NaN stride means no leap.
+    def unpenalised(self, sums: Sums) -> tuple[Array, Array, Array]:
+        """The plain estimates, which may be singular."""
+        return self._steps.split(self.estimates(sums, None, None))
+
     def leap(
         self, zero: Mixture, one: Mixture, two: Mixture, reach: float
     ) -> tuple[Mixture | None, float]:
-        """SQUAREM (Varadhan and Roland, 2008): follow the curve of two EM steps.
-
-        Returns where it leads, if that is a sound mixture, and the stride used.
-        """
-        if two.collapsed:
+        """Where the curve of two EM steps leads, if that is sound; and the stride."""
+        if len(two.collapsed) > len(self.held):
             return None, 1
-        form, k, d = two.form, two.k, two.d
-        a, b, c = (
+        path = [
             np.concatenate((m.weights, m.means, m.covariances), axis=None)
+            if m.flat is None
+            else m.flat
             for m in (zero, one, two)
-        )
-        first = b - a
-        bend = c - b - first
-        # Measure each parameter in its own standard error, so that units drop out.
-        root = np.sqrt(two.weights + 1e-12)[:, None]
-        per_sigma = form.diagonal(two.covariances) ** -0.5
-        per_mean = root * per_sigma * np.ones(d)
-        per_covariance = per_sigma * (1 if form.tied else root), per_sigma
-        if form.axes == 2:
-            per_covariance = per_covariance[0][:, :, None], per_sigma[:, None]
-        units = np.concatenate(
-            (1 / root, per_mean, np.multiply(*per_covariance)), axis=None
-        )
-        # Not by BLAS, whose threads would go on spinning through the next pass.
-        length, curve = np.square(np.array((first, bend)) * units).sum(axis=1).tolist()
-        stride = min((length / (curve + 1e-300)) ** 0.5, reach)
-        while stride > 1.1:
-            far = a + 2 * stride * first + stride**2 * bend
-            weights, means = far[:k], far[k : k + k * d].reshape(k, d)
-            if weights.min() >= 0:
-                covariances = far[k + k * d :].reshape(two.covariances.shape)
-                scales = form.scales_above(covariances, self.floor)
-                if scales is not None:
-                    return Mixture(form, weights, means, covariances, scales), stride
-            stride = (stride + 1) / 2
-        return None, 1
+        ]
+        while True:
+            far, stride = self._steps.leap(path, reach)
+            if not stride > 1.1:
+                return None, 1
+            weights, means, covariances = self._steps.split(far)
+            if min(weights.tolist()) >= 0:
+                scales, residuals = self.form.factor(covariances)
+                thin = self.form.thin(covariances, residuals, self.floor, self.thinnest)
+                if not np.count_nonzero(thin):
+                    factors = scales, (), residuals
+                    return Mixture(
+                        self.form, weights, means, covariances, *factors
+                    ), stride
+            reach = (stride + 1) / 2

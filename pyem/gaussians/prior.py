@@ -1,47 +1,74 @@
-"""The normal-inverse-Wishart prior that is mclust's default for full covariances.
+"""Priors on the components. Each acts as extra rows, in any of the covariance types."""
 
-Each mean is N(centre, covariance / SHRINKAGE), and each distinct covariance is
-inverse-Wishart. Both act as extra points, so one formula serves all six types.
-"""
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._kernel import Array
 from ..covariance import Form
-from .mixture import Mixture, Sums
+from .mixture import Mixture
 
-SHRINKAGE = 0.01
+SHRINKAGE = 0.01  # rows at the centre, in the conjugate prior
 
 
-class ConjugatePrior:
-    def __init__(self, form: Form, k: int, centre: Array, covariance: Array) -> None:
-        """`covariance` is the data's, in the shape of one component's."""
-        self.form, self.centre, self.d = form, centre, len(centre)
-        self.scale = covariance / k ** (2 / self.d)
-        degrees_of_freedom = self.d + 2
-        self.count = degrees_of_freedom + self.d + 1
-        # A spherical second moment is a sum over the columns.
-        self.scatter = self.scale * (self.d if form.axes == 0 else 1)
+class Shrinkage:
+    """Every covariance gains `count` rows that have these variances."""
 
-    def added_to(self, sums: Sums) -> tuple[Array, Array, Array]:
-        """The counts and moments with SHRINKAGE of a point at the centre."""
-        offset = self.centre - sums.centres
-        return (
-            sums.counts + SHRINKAGE,
-            sums.first + SHRINKAGE * offset,
-            sums.second + SHRINKAGE * self.form.square(offset),
-        )
+    def __init__(self, form: Form, k: int, variances: Array, count: float) -> None:
+        self.squares, self.count, d = count * variances, count, len(variances)
+        self._sums = np.zeros(1 + k + k * d + math.prod(shape := form.shape(k, d)))
+        second = self._sums[1 + k + k * d :].reshape(shape)
+        second[:] = form.summed(d) * form.from_variances(self.squares)
 
-    def widened(self, scatter: Array, counts: Array, k: int) -> tuple[Array, Array]:
-        """Add the Wishart part. Each mean's normaliser counts as one whole point."""
-        means = k / len(counts)
-        return scatter + self.scatter, counts + means * (1 - SHRINKAGE) + self.count
+    def sums(self, form: Form, centres: Array) -> Array:
+        """Its share of the sums about these centres, laid out as a pass's are."""
+        return self._sums
 
     def log_density(self, mixture: Mixture) -> float:
         """Up to a constant."""
-        form = self.form
-        scatter = self.scatter + SHRINKAGE * form.square(self.centre - mixture.means)
-        count = self.count + mixture.k / len(scatter)
-        log_determinants = form.log_determinants(mixture.scales, self.d)
-        trace = np.vdot(scatter, form.inverse(mixture.covariances))
-        return -0.5 * float(count * log_determinants.sum() + trace)
+        logs = mixture.form.log_determinants(mixture.scales, mixture.d).tolist()
+        return -0.5 * (
+            self.count * sum(logs) + sum(mixture.traces(self.squares).tolist())
+        )
+
+
+@dataclass(frozen=True)
+class Conjugate:
+    """The normal-inverse-Wishart prior that is mclust's default for full covariances.
+
+    Each mean is N(centre, covariance / SHRINKAGE), and each distinct covariance is
+    inverse-Wishart with d + 2 degrees of freedom.
+    """
+
+    centre: Array
+    scatter: Array
+    count: float
+    shrinkage: float
+
+    @classmethod
+    def of(
+        cls, form: Form, k: int, centre: Array, covariance: Array, row: float
+    ) -> "Conjugate":
+        """From the data's mean and covariance, and the weight of one row."""
+        d = len(centre)
+        # Each mean's normaliser counts as a whole row, of which `sums` gives part.
+        count = 2 * d + 3 + (k if form.tied else 1) * (1 - SHRINKAGE)
+        return cls(
+            centre, row * covariance / k ** (2 / d), row * count, row * SHRINKAGE
+        )
+
+    def sums(self, form: Form, centres: Array) -> Array:
+        offsets, (k, d) = self.centre - centres, centres.shape
+        second = form.summed(d) * (self.scatter + self.shrinkage * form.square(offsets))
+        parts = 0, np.full(k, self.shrinkage), self.shrinkage * offsets, second
+        return np.concatenate(parts, axis=None)
+
+    def log_density(self, mixture: Mixture) -> float:
+        """Up to a constant."""
+        form, d = mixture.form, mixture.d
+        offsets = form.square(self.centre - mixture.means)
+        count = self.count + self.shrinkage * mixture.k / len(offsets)
+        logs = float(np.sum(form.log_determinants(mixture.scales, d)))
+        scatter = self.scatter + self.shrinkage * offsets
+        return -0.5 * (count * logs + form.trace(mixture.covariances, scatter, d))

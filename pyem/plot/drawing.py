@@ -50,9 +50,7 @@ def outlines(mixture: Mixture, columns: tuple[int, ...]) -> Array:
     density, from BELL.
     """
     form, picked = mixture.form, np.array(columns)
-    covariances = mixture.covariances
-    if form.axes:
-        covariances = form.marginal(covariances, picked)
+    covariances = form.marginal(mixture.covariances, picked)
     roots = np.linalg.cholesky(form.matrices(covariances, len(picked)))
     maps = np.zeros((mixture.k, 3, 2))
     maps[:, : len(picked), : len(picked)] = roots.mT

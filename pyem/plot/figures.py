@@ -44,7 +44,7 @@ def mixture(
     every pair, by default of the first six, on a grid that takes the place of `ax`.
     """
     m = (
-        model._mixture
+        model.as_mixture()
         if isinstance(model, GaussianMixture)
         else as_mixture(model, len(model[0].mean))
     )
@@ -104,19 +104,20 @@ def likelihood(run: Any, ax: Any = None) -> Any:
 def bic(selection: Selection, ax: Any = None) -> Any:
     """`select`'s table: a line for each covariance type, and a ring on the winner."""
     ax, criterion = _axes(ax), selection.criterion
-    sound = sorted(row for row in selection.table if not row.collapsed)
+    sound, ties = sorted(selection.fitted), selection.ties_matter
     for j, name in enumerate(sorted({row.covariance_type for row in sound})):
         line = [
-            (r.n_components, getattr(r, criterion))
+            (r.n_components, getattr(r, criterion) + ties * r.ties)
             for r in sound
             if r.covariance_type == name
         ]
         ax.plot(*zip(*line), marker="osD^v*"[j], color=colour(j), label=name)
     best = selection.table[0]
-    ax.plot(best.n_components, getattr(best, criterion), "ko", mfc="none", ms=18, mew=2)
+    height = getattr(best, criterion) + ties * best.ties
+    ax.plot(best.n_components, height, "ko", mfc="none", ms=18, mew=2)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend()
-    label(ax, "components", f"{criterion.upper()} (lower is better)")
+    label(ax, "components", f"{criterion.upper()}{' + ties' * ties} (lower is better)")
     return ax
 
 
@@ -154,7 +155,7 @@ def classes(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
     if d == 2:
         return boundary(classifier, X, y, ax)
     names, points = _names(classifier, X, d), _points(X, d, MOST_POINTS)
-    joined = classifier._joined()
+    joined = classifier.as_mixture()
     sizes = [len(model.weights_) for model in classifier.mixtures_]
     owners = np.repeat(np.arange(len(sizes)), sizes).tolist()
     if d == 1:

@@ -3,8 +3,8 @@
 import html
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from .._kernel import Array
 from ..estimator.protocol import as_rows
 from ..files.histories import Moment, default_names, trace_of
 from ..files.writing import AnyPath, replacing
+from ..fitting import fitter
 from ..mixture import GaussianMixture
 from ..rows.arrays import column_names, generator, whole_number
 from ..rows.chunks import Rows
@@ -22,13 +23,6 @@ from . import drawing
 from .drawing import BELL, CIRCLE, GREY, PLAIN, blend, colour, outlines, placed
 
 MOST_POINTS, MOST_ITERATIONS = 1000, 500
-
-# In formulas, _j is a subscript.
-_SPREAD = (
-    "σ_j² = Σ_n P(j|x_n) ‖x_n − μ_j‖² / (d N_j)",
-    "σ_j² = Σ_n P(j|x_n) (x_n − μ_j)² / N_j",
-    "C_j = Σ_n P(j|x_n) (x_n − μ_j)(x_n − μ_j)′ / N_j",
-)
 
 
 @dataclass(frozen=True)
@@ -91,10 +85,11 @@ class Scene:
         return low - margin * (1, not self.flat), high + margin
 
 
-def m_step_formulas(form: Any, fixed: set[str]) -> list[str]:
+def m_step_formulas(form: Any, fixed: Collection[str]) -> list[str]:
+    """In formulas, _j is a subscript."""
     lines = {
         "means": "μ_j = Σ_n P(j|x_n) x_n / N_j",
-        "covariances": _SPREAD[form.axes] + ", pooled over j" * form.tied,
+        "covariances": form.formula + ", pooled over j" * form.tied,
         "weights": "P(j) = N_j / N",
     }
     return ["N_j = Σ_n P(j|x_n)", *(lines[name] for name in lines if name not in fixed)]
@@ -174,12 +169,13 @@ def animate(
         verbose=0,
         random_state=rng,
     )
+    plan = replace(plain.plan(rows.d), textbook=True)
+    survey = plan.survey(rows)
     for _ in range(10 if model.means_init is None else 1):
-        plain._fit(rows)
-        if not plain.collapsed_:
+        if not plain.adopt(fitter.fit(plan, survey)).collapsed_:
             break
     title = f"EM, {plain.n_components} {plain.covariance_type} components"
-    formulas = m_step_formulas(plain._mixture.form, plain._fixed())
+    formulas = m_step_formulas(plan.form, plan.fixed)
     if plain.prior:
         formulas.append("each sum with the prior's extra points")
     return Animation([Scene.of(trace_of(plain), X, title, formulas=formulas)])

@@ -28,7 +28,8 @@ def as_numbers(values: Any, name: str) -> Array:
         return array
     if hasattr(values, "isna"):  # pandas has its own mark for a missing cell.
         array = np.where(np.asarray(values.isna()), np.nan, array)
-    for column, cells in zip(getattr(values, "columns", ()), array.T):
+    columns: Any = getattr(values, "columns", ())
+    for column, cells in zip(column_names(values) or columns, array.T):
         try:
             cells.astype(np.float64)
         except (TypeError, ValueError):
@@ -51,14 +52,16 @@ def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 def column_names(X: Any) -> list[str] | None:
     """A data frame's or table's column names, if they are all text."""
-    columns = getattr(X, "columns", None)
+    columns = getattr(X, "column_names", None)  # In Arrow, `columns` holds the data.
+    if not isinstance(columns, list):
+        columns = getattr(X, "columns", None)
     if columns is None or not all(isinstance(name, str) for name in columns):
         return None
     return list(columns)
 
 
 def is_dask(X: Any) -> bool:
-    return type(X).__module__.startswith("dask.array")
+    return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
 
 
 def as_matrix(X: Any, name: str = "X", lazy: bool = False) -> Any:

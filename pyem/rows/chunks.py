@@ -8,8 +8,9 @@ import copy
 import operator
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -18,12 +19,24 @@ from .._kernel import Array, readable
 
 T = TypeVar("T")
 
+LONGEST = 1e8  # nanoseconds for one call of the kernel, so that Ctrl-C is heard
+
 
 class Chunk(NamedTuple):
     X: Array  # float64 or float32, with NaN for a missing cell
     weights: Array | None
     start: int  # the number of its first row
     names: Sequence[object]  # of its columns, for messages
+    interrupted: threading.Event | None = None  # set by Ctrl-C, in another thread
+
+    def parts(self, costs: Array) -> Iterator[slice]:
+        """Runs of rows that are short enough, given each row's nanoseconds."""
+        totals = np.cumsum(costs)
+        cuts = np.searchsorted(totals, np.arange(LONGEST, totals[-1], LONGEST))
+        for first, end in pairwise(sorted({0, *cuts.tolist(), len(costs)})):
+            if self.interrupted and self.interrupted.is_set():
+                raise InterruptedError
+            yield slice(first, end)
 
     def row_weights(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else self.weights
@@ -41,6 +54,8 @@ class Chunk(NamedTuple):
 
 class Rows:
     """An n x d array in memory or mapped from a file, with optional weights."""
+
+    lazy = False  # Results are computed when they are asked for.
 
     def __init__(
         self,
@@ -62,7 +77,8 @@ class Rows:
     def only(self, columns: Array) -> Self:
         """The same rows with fewer columns, which are picked out chunk by chunk."""
         view = copy.copy(self)
-        view.columns, view.names = columns, [self.names[a] for a in columns]
+        view.columns = columns if self.columns is None else self.columns[columns]
+        view.names = [self.names[a] for a in columns]
         return view
 
     def chunk(self, first: int, end: int) -> Chunk:
@@ -83,25 +99,27 @@ class Rows:
         combine: Callable[[T, T], T] = operator.iadd,
     ) -> T:
         """Combine `function` of every chunk. `cost` is nanoseconds a row, or 0."""
-        if self.n <= 256:
+        if self.n <= 128 or (cost + 2 * self.d) * self.n < 5e5:
             return function(self.chunk(0, self.n))
         # Half a millisecond a chunk hides Python's share. Large models take more rows,
-        # to be worth adding their sums, but stop at 0.1 s so that Ctrl-C is heard.
+        # to be worth adding their sums.
         cost = cost + 0.5 * self.d if cost else 2 * self.d
-        rows = min(max(5e5 / cost, 1024), max(1e8 / cost, 256))
+        rows = min(max(5e5 / cost, 1024), max(LONGEST / cost, 128))
         count = round(self.n / rows)
         if count <= 1:
             return function(self.chunk(0, self.n))
         size = -(-self.n // ((count + count % 2) * 128)) * 128
-        return fold_in_order(
-            lambda i: function(self.chunk(i * size, (i + 1) * size)),
-            -(-self.n // size),
-            combine,
-            thread_count(self.n_jobs),
-        )
+        interrupted = threading.Event()
+
+        def task(i: int) -> T:
+            chunk = self.chunk(i * size, (i + 1) * size)
+            return function(chunk._replace(interrupted=interrupted))
+
+        threads = thread_count(self.n_jobs)
+        return fold_in_order(task, -(-self.n // size), combine, threads, interrupted)
 
     def each(self, action: Callable[[Chunk], None], cost: float = 0) -> None:
-        self.fold(action, cost, lambda a, b: None)
+        self.fold(action, cost, _nothing)
 
     def rowwise(
         self,
@@ -117,7 +135,7 @@ class Rows:
             first = chunk.start - self.start
             function(chunk, out[first : first + len(chunk.X)])
 
-        self.each(write, cost)
+        self.fold(write, cost, _nothing)
         return out
 
     @cached_property
@@ -131,8 +149,17 @@ class Rows:
             return self.n
         return max(self.total_weight, float((self.weights > 0).sum()))
 
+    @cached_property
+    def unit(self) -> float:
+        """The weight of one observation."""
+        return self.total_weight / self.observations
+
     def require_finite(self) -> None:
         self.each(lambda chunk: chunk.refuse(~np.isfinite(chunk.X)))
+
+
+def _nothing(a: None, b: None) -> None:
+    return None
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -150,7 +177,11 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def fold_in_order(
-    task: Callable[[int], T], count: int, combine: Callable[[T, T], T], threads: int
+    task: Callable[[int], T],
+    count: int,
+    combine: Callable[[T, T], T],
+    threads: int,
+    interrupted: threading.Event,
 ) -> T:
     """combine(combine(task(0), task(1)), task(2))..., with the tasks on threads.
 
@@ -174,15 +205,20 @@ def fold_in_order(
                         part = waiting.pop(added)
                         total[:] = [combine(total[0], part) if total else part]
                         added += 1
-        except BaseException as error:
+        except Exception as error:
             failures[index] = error
 
     helpers = [threading.Thread(target=work) for _ in range(min(threads, count) - 1)]
-    for helper in helpers:
-        helper.start()
-    work()
-    for helper in helpers:
-        helper.join()
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+    except BaseException as error:
+        failures[-1] = error
+        interrupted.set()
+        raise
     if failures:
         raise failures[min(failures)]
     return total[0]

@@ -3,7 +3,7 @@
 import copy
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,20 +12,24 @@ import dask.array as da
 import numpy as np
 
 from .._kernel import Array
-from .arrays import as_matrix, as_numbers, as_weights
+from .arrays import as_matrix, as_numbers, as_weights, column_names, is_dask
 from .chunks import Chunk, Rows, T
 
 
 class DaskRows(Rows):
+    lazy = True
+
     @classmethod
     def of(cls, X: Any, sample_weight: Any) -> Self:
-        if np.isnan(X.shape).any():  # Left unknown by a filter or a data frame.
-            X = X.copy().compute_chunk_sizes()
-        X = as_matrix(X, lazy=True).rechunk({1: -1})
+        names = column_names(X)
+        X = as_matrix(_sized(X), lazy=True).rechunk({1: -1})
+        if is_dask(sample_weight):
+            # As in memory, a masked weight becomes one that is refused.
+            sample_weight = da.ma.filled(_sized(sample_weight).astype(np.float64), -1)
         weights = as_weights(sample_weight, len(X), lazy=True)
         if weights is not None:
-            weights = da.asarray(weights).astype(np.float64).rechunk((X.chunks[0],))
-        return cls(X, weights, n_jobs=None)
+            weights = da.asarray(weights).rechunk((X.chunks[0],))
+        return cls(X, weights, names, n_jobs=None)
 
     @functools.cached_property
     def _blocks(self) -> list[tuple[int, tuple[Any, Any, int]]]:
@@ -39,7 +43,7 @@ class DaskRows(Rows):
         return [(size, block) for size, block in zip(sizes, blocks) if size]
 
     def _map(self, method: str, *arguments: Any) -> list[Any]:
-        job = dask.delayed(_Job(self.columns, method, arguments))
+        job = dask.delayed(_Job(self.columns, self.names, method, arguments))
         return [job(*block) for _, block in self._blocks]
 
     def fold(
@@ -52,7 +56,7 @@ class DaskRows(Rows):
         while len(parts) > 1:
             groups = (parts[i : i + 16] for i in range(0, len(parts), 16))
             parts = [dask.delayed(_reduce)(combine, *group) for group in groups]
-        return parts[0].compute()
+        return copy.deepcopy(parts[0].compute())  # Arrays off a network are unaligned.
 
     def rowwise(
         self,
@@ -67,9 +71,20 @@ class DaskRows(Rows):
         )
 
 
+def _sized(X: Any) -> Any:
+    """An array whose blocks' sizes are known. A filter or a data frame hides them."""
+    if hasattr(X, "to_dask_array"):
+        for name in X.columns if X.ndim == 2 else ():
+            if X.dtypes[name].kind not in "fiub":
+                raise ValueError(f"X's column {name!r} must hold numbers")
+        X = X.astype(np.float64).to_dask_array()
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
 @dataclass
 class _Job:
     columns: Array | None
+    names: Sequence[object]
     method: str
     arguments: tuple[Any, ...]
 
@@ -80,6 +95,7 @@ class _Job:
         rows = Rows(as_numbers(X, "X"), weights, n_jobs=1, start=start)
         if self.columns is not None:
             rows = rows.only(self.columns)
+        rows.names = self.names
         return getattr(rows, self.method)(*self.arguments)
 
 

@@ -5,10 +5,12 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 import sklearn
 import sklearn.exceptions
 import sklearn.mixture
+from sklearn.base import is_classifier
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -101,3 +103,29 @@ def test_components_can_be_reordered_and_dropped_by_assignment():
     rows = expected.sum(axis=1) > 1e-6
     expected = expected[rows] / expected[rows].sum(axis=1, keepdims=True)
     assert_close([model.predict_proba(IRIS[rows])], [expected])
+
+
+def test_arrow_tables_must_keep_their_columns():
+    table = pyarrow.table(dict(zip("ab", (blobs() * (1, 100)).T)))
+    model = GaussianMixture(2).fit(table)
+    assert list(model.feature_names_in_) == ["a", "b"]
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.predict(table.select(["b", "a"]))
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [("means_", np.nan), ("means_", np.inf), ("weights_", np.nan), ("weights_", -1)],
+)
+def test_a_bad_number_written_into_a_model_is_an_error(name, value):
+    model = GaussianMixture(2).fit(blobs())
+    getattr(model, name)[0] = value
+    for method in model.score, model.predict, model.impute:
+        with pytest.raises(ValueError, match="means_ and weights_ must be finite"):
+            method(blobs())
+
+
+@pytest.mark.parametrize("model", [Perceptron(), MixtureClassifier()], ids=repr)
+def test_old_and_new_scikit_learn_know_a_classifier(model):
+    assert is_classifier(model)
+    assert model._estimator_type == "classifier"  # All that 1.4 and 1.5 look at

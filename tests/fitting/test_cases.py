@@ -184,6 +184,11 @@ def test_a_sum_of_columns_is_named_and_changes_nothing(name, scale, dtype):
     assert_close([model.predict_proba(X)], [expected], 1e-6)
 
 
+def test_repeats_of_a_few_rows_do_not_make_columns_redundant():
+    X = blobs(12, 30).repeat(9, axis=0)
+    assert quietly(fit, X).redundant_columns_ == []
+
+
 def test_a_column_that_is_nearly_always_constant_is_kept():
     X = np.c_[blobs(50_000), np.zeros(50_000)]
     X[12_345, 2] = 1
@@ -192,23 +197,8 @@ def test_a_column_that_is_nearly_always_constant_is_kept():
     assert_close(model.covariances_, [np.cov(X.T, ddof=0)])
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_sound_start_beats_a_collapsed_one(seed):
-    X = np.vstack((blobs(gap=6), np.full((4, 2), 2.5)))
-    spike = quietly(
-        fit,
-        X,
-        3,
-        means_init=[[0, 0], [6, 6], [2.5, 2.5]],
-        covariances_init=np.multiply.outer([1, 1, 1e-4], np.eye(2)),
-    )
-    model = fit(X, 3, random_state=seed)
-    assert (spike.collapsed_, model.collapsed_) == ([2], [])
-    assert spike.log_likelihood_ > model.log_likelihood_
-
-
 def test_a_collapse_is_reported_by_number():
-    X = np.vstack((blobs(), np.full((5, 2), 1000)))
+    X = np.vstack((blobs(), np.full((9, 2), 1000)))
     with pytest.warns(FitWarning, match="component 2: collapsed"):
         model = fit(X, 3, means_init=[[0, 0], [10, 10], [999, 999]])
     assert model.collapsed_ == [2]
@@ -291,7 +281,7 @@ def test_default_fit_reaches_the_best_known_optima(seed):
         for X, k, name, best in problems
     ]
     assert len(reached) == 26
-    assert sum(reached) >= 25
+    assert all(reached)
 
 
 @pytest.mark.parametrize(

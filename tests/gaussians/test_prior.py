@@ -6,9 +6,11 @@ from hypothesis import given
 from scipy import stats
 from support import (
     TYPES,
+    assert_close,
     cases,
     make_case,
     matrices,
+    parameters,
     quietly,
 )
 
@@ -69,3 +71,10 @@ def test_prior_stops_thirty_ring_points_from_collapsing(name):
         )
 
     assert collapses("conjugate") == 0 < collapses(None)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_weights_that_are_shares_do_not_strengthen_the_prior(name):
+    model = GaussianMixture(2, covariance_type=name, prior="conjugate", random_state=0)
+    expected = parameters(model.fit(FAITHFUL))
+    assert_close(parameters(model.fit(FAITHFUL, sample_weight=1 / 272)), expected, 1e-6)

@@ -9,13 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support import (
+    assert_close,
     assert_identical,
     blobs,
+    make_case,
     parameters,
 )
 
 from pyem import (
     GaussianMixture,
+    _kernel,
 )
 from pyem.rows import chunks
 
@@ -65,3 +68,35 @@ def test_no_copy_of_the_input_and_no_n_by_k_array(dtype):
     tracemalloc.stop()
     assert working < 8e6
     assert peak < labels.nbytes + 8e6
+
+
+def test_rows_with_many_holes_go_to_the_kernel_a_few_at_a_time(monkeypatch):
+    # A row with m holes takes about m^3 steps, and Ctrl-C is heard only between calls.
+    d, sizes, run = 300, [], _kernel.Components.run
+    model = GaussianMixture.from_parameters(
+        [0.5, 0.5], [[0] * d, [1] * d], [np.eye(d)] * 2, n_jobs=2
+    )
+    X = np.where(np.arange(d) % 2, np.nan, blobs(20_000, d))
+
+    def interrupted(self, X, **request):
+        if "precisions" in request:
+            sizes.append(len(X))
+            if threading.current_thread() is threading.main_thread():
+                raise KeyboardInterrupt
+        return run(self, X, **request)
+
+    monkeypatch.setattr(_kernel.Components, "run", interrupted)
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        model.predict(X)
+    for helper in set(threading.enumerate()) - before:
+        helper.join()
+    assert 0 < max(sizes) * 150**3 < 1e8
+    assert sum(sizes) < 1000  # The other thread left its chunk too.
+
+
+def test_a_chunk_in_parts_gives_the_same_step(monkeypatch):
+    case = make_case("full", 300, 5, 3, missing=0.3)
+    monkeypatch.setattr(chunks, "LONGEST", 2000)
+    assert_close(parameters(case.fit()), case.textbook()[3])
+    assert_close([case.model().impute(case.X)], [case.textbook()[2]])

@@ -6,7 +6,9 @@ import tracemalloc
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, wait
 from support import (
@@ -16,6 +18,7 @@ from support import (
     blobs,
     make_case,
     parameters,
+    quietly,
 )
 
 from pyem import GaussianMixture
@@ -107,3 +110,55 @@ class TestDask:
         monkeypatch.setattr(DaskRows, "fold", fatal)
         assert_close(parameters(case._replace(X=lazy).fit(8)), parameters(case.fit(8)))
         assert victim not in client.nthreads()
+
+
+def test_dask_weights_may_have_unknown_chunk_sizes():
+    X, weights = blobs(3000), np.arange(3000) % 5
+    lazy, lazy_weights = da.from_array(X, 700), da.from_array(weights, 700)
+    keep = lazy[:, 0] > 0
+    model = GaussianMixture().fit(lazy[keep], sample_weight=lazy_weights[keep])
+    assert_close(model.means_, [np.average(X, 0, weights * (X[:, 0] > 0))])
+
+
+def test_a_masked_dask_weight_is_an_error():
+    weights = da.ma.masked_equal(da.arange(200, chunks=70), 150)
+    with pytest.raises(ValueError, match="sample_weight, row 150"):
+        GaussianMixture().fit(da.from_array(blobs(), 70), sample_weight=weights)
+
+
+def test_a_dask_data_frame_stays_in_its_partitions(monkeypatch):
+    frame = pd.DataFrame(blobs(3000), columns=["a", "b"]).assign(w=2)
+    lazy = dd.from_pandas(frame, npartitions=4)
+    monkeypatch.setattr(dd.DataFrame, "compute", lambda *_, **__: pytest.fail("loaded"))
+    model = GaussianMixture(2, random_state=0).fit(
+        lazy[["a", "b"]], sample_weight=lazy.w
+    )
+    local = GaussianMixture(2, random_state=0).fit(
+        frame[["a", "b"]], sample_weight=frame.w
+    )
+    assert_close(parameters(model), parameters(local))
+    assert model.predict(lazy[["a", "b"]]).numblocks == (4,)
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.predict(lazy[["b", "a"]])
+    with pytest.raises(ValueError, match="column 't' must hold numbers"):
+        model.fit(lazy.assign(t="text"))
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "score_samples", "impute"])
+def test_a_lazy_result_is_of_the_model_as_it_was(method):
+    case = make_case("full", 300, 3, 2, missing=0.2)
+    call = getattr(model := case.model(), method)
+    expected, lazy = call(case.X), call(da.from_array(case.X, (100, -1)))
+    model.means_[0] += 5
+    assert_close([lazy.compute()], [expected])
+
+
+def test_untidy_data_on_dask_gets_the_fit_that_it_gets_in_memory():
+    X = np.c_[blobs(30_000, k=3), np.arange(30_000) < 10_000, np.ones(30_000)]
+    X[12_345, 0] = 1e6
+    lazy, local = (
+        quietly(GaussianMixture(4, random_state=0).fit, Z)
+        for Z in (da.from_array(X, (7000, -1)), X)
+    )
+    assert_close(parameters(lazy), parameters(local), 1e-8)
+    assert local.weights_.min() == pytest.approx(1 / 30_000)

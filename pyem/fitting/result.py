@@ -1,0 +1,147 @@
+"""What a fit found, and what its user should know."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import em
+from .._kernel import Array
+from ..errors import Concern, ConvergenceWarning, FitWarning
+from ..gaussians import Mixture
+from ..rows.chunks import Rows
+from .plan import Plan
+from .survey import Survey
+from .wild import Found, wild_rows
+
+
+class Iteration(NamedTuple):
+    """One entry of `history_`. A long history of a large model keeps the parameters
+    of only every 2nd, 4th, ... iteration and the last; the others hold None."""
+
+    weights: Array | None
+    means: Array | None
+    covariances: Array | None
+    log_likelihood: float
+    log_posterior: float
+
+
+Iteration.__module__ = "pyem.fitting"  # the name that pickles hold
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The run is on the survey's rows, which lack any redundant columns."""
+
+    plan: Plan
+    survey: Survey
+    run: em.Run[Mixture]
+    worst: Found | None  # the rows that the search explained worst
+
+    @property
+    def redundant(self) -> list[int]:
+        redundancy = self.survey.redundancy
+        return sorted(redundancy.dropped.tolist()) if redundancy else []
+
+    @cached_property
+    def order(self) -> list[int]:
+        """As given; or else by their means, so that every seed numbers them alike."""
+        means = self.run.parameters.means
+        if any(part is not None for part in vars(self.plan.given).values()):
+            return list(range(len(means)))
+        # Means that differ only by the tolerance must count as equal.
+        places = np.rint(1000 * (means - self.survey.centre) / self.survey.spread)
+        return sorted(range(len(means)), key=places.tolist().__getitem__)
+
+    def restored(self, mixture: Mixture) -> Mixture:
+        """With every column, and in order."""
+        if self.survey.redundancy:
+            mixture = self.survey.redundancy.restore(mixture)
+        return (
+            mixture
+            if self.order == sorted(self.order)
+            else mixture.reordered(self.order)
+        )
+
+    def history(self) -> list[Iteration]:
+        """With the redundant columns, which add the same to every log-likelihood."""
+        redundancy, gain = self.survey.redundancy, 0.0
+        if redundancy:
+            whole = redundancy.restore(self.run.parameters)
+            gain = whole.log_likelihood(redundancy.rows) - self.run.log_likelihood
+
+        def entry(step: em.Step[Mixture]) -> Iteration:
+            m, values = step.parameters, (step.log_likelihood, step.log_posterior)
+            if m is None:
+                return Iteration(None, None, None, values[0] + gain, values[1] + gain)
+            m = self.restored(m)
+            parameters = m.weights, m.means, m.form.public(m.covariances)
+            return Iteration(*parameters, values[0] + gain, values[1] + gain)
+
+        return list(map(entry, self.run.history))
+
+    def numbered(self, components: Collection[int]) -> list[int]:
+        return [i for i, j in enumerate(self.order) if j in components]
+
+    def blurred_log_likelihood(self) -> float:
+        """With each row blurred by the resolution, so that nothing is owed to ties."""
+        m, resolution = self.run.parameters, self.survey.resolution
+        if not resolution.any():
+            return self.run.log_likelihood
+        covariances = m.covariances + m.form.from_variances(resolution)
+        blurred = Mixture(m.form, m.weights, m.means, covariances)
+        return blurred.sums(self.survey.rows, resolution=resolution).log_likelihood
+
+    def notes(self) -> Iterator[Concern]:
+        """What the fit has dealt with."""
+        if redundancy := self.survey.redundancy:
+            names = _some("column", [redundancy.rows.names[a] for a in self.redundant])
+            reason = "constant, or a linear function of other columns"
+            yield f"{names}: {reason}, and so of no effect on the clusters", FitWarning
+        if collapsed := self.numbered(self.run.parameters.collapsed):
+            yield (
+                f"{_some('component', collapsed)}: collapsed (too few rows, or tied "
+                "values), and so given a regularised covariance in place of the "
+                "maximum-likelihood one",
+                FitWarning,
+            )
+
+    def problems(self, numbers: Array | None = None) -> Iterator[Concern]:
+        """What its user may need to deal with. `numbers` renumbers the rows."""
+        if self.plan.textbook:
+            return
+        rows, components = wild_rows(self.run.parameters, self.survey, self.worst)
+        if rows.size:
+            names = _some("row", (rows if numbers is None else numbers[rows]).tolist())
+            places = _some("component", self.numbered(components.tolist()))
+            yield (
+                f"{names} (from 0): far from all the others, and so stretching or "
+                f"taking up {places}. If they are errors, remove them",
+                FitWarning,
+            )
+        if not self.run.converged and self.run.iterations and self.run.tol:
+            text = f"EM did not converge in {self.run.iterations} iterations"
+            yield f"{text}. Raise max_iter", ConvergenceWarning
+
+
+def criteria(
+    mixture: Mixture, fixed: Collection[str], log_likelihood: float, rows: Rows
+) -> dict[str, float]:
+    """BIC and AIC. Lower is better."""
+    k, d = mixture.k, mixture.d
+    covariances = len(mixture.covariances) * mixture.form.n_parameters(d)
+    counts = {"weights": k - 1, "means": k * d, "covariances": covariances}
+    free = sum(counts[name] for name in counts.keys() - fixed)
+    misfit = -2 * log_likelihood / rows.unit
+    return {
+        "bic": misfit + free * math.log(rows.observations),
+        "aic": misfit + 2 * free,
+    }
+
+
+def _some(noun: str, items: Sequence[object]) -> str:
+    more = f" and {len(items) - 20:,} more" if len(items) > 20 else ""
+    return ", ".join(f"{noun} {item!r}" for item in items[:20]) + more
