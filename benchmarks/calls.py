@@ -51,13 +51,18 @@ def default_fits() -> str:
         rows, leads = [], []
         for shape in SIX:
             X = shape.data(separation)
-            options = {"covariance_type": shape.covariance, "random_state": 0}
-            a, b = pyem.GaussianMixture(shape.k, **options), Theirs(shape.k, **options)
-            times = ours(partial(a.fit, X)), theirs(partial(b.fit, X))
-            rows.append(
-                [*compare(str(shape), *times), f"{a.score(X) - b.score(X):+.1e}"]
-            )
-            leads.append(times[1] / times[0])
+            figures = []
+            for seed in range(4):  # The number of iterations varies threefold with it.
+                options = {"covariance_type": shape.covariance, "random_state": seed}
+                a, b = (
+                    pyem.GaussianMixture(shape.k, **options),
+                    Theirs(shape.k, **options),
+                )
+                times = ours(partial(a.fit, X)), theirs(partial(b.fit, X))
+                figures.append((*times, a.score(X) - b.score(X)))
+            mine, peer, gain = np.mean(figures, axis=0)
+            rows.append([*compare(str(shape), mine, peer), f"{gain:+.1e}"])
+            leads.append(peer / mine)
         header = [
             f"{title}, ms",
             "pyem",

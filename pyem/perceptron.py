@@ -156,17 +156,13 @@ class _Standardised:
     """Takes over an array of inputs, and gives each column mean 0 and variance 1."""
 
     def __init__(self, X: Array) -> None:
-        first = X[0].copy()
-        X -= first  # So that a constant column becomes exactly 0.
-        offset = np.einsum("nd->d", X) / len(X)
-        X -= offset
+        # Any centre near the mean will do. This one makes a constant column exactly 0.
+        self.centre = X[0] + (X[:: 1 + len(X) // 1000] - X[0]).mean(axis=0)
+        X -= self.centre
         sigmas = np.sqrt(np.einsum("nd,nd->d", X, X) / len(X))
         if not np.isfinite(sigmas).all():
             raise ValueError("the inputs are too large to square: rescale them")
-        self.centre, self.scale = (
-            first + offset,
-            1 / np.where(sigmas > 0, sigmas, np.inf),
-        )
+        self.scale = 1 / np.where(sigmas > 0, sigmas, np.inf)
         X *= self.scale
         self.X = X
 
@@ -188,11 +184,12 @@ class _Standardised:
                 X.take(order, axis=0), signs[order], left, NUDGE
             )
             average, left = average + other.average, left - len(other.mistakes)
-        margins = signs * _kernel.net_inputs(X, average)
-        wrong = margins <= 0
         if run.mistakes[-1] and longer > epochs:
             run = self._separate(signs, min(longer, 10**5)) or run
-        if wrong.any() and not run.mistakes[-1]:
+        if run.mistakes[-1]:
+            return run
+        margins = signs * _kernel.net_inputs(X, average)
+        if (wrong := margins <= 0).any():
             # Training on would only add the last weights in, again and again.
             gains = signs[wrong] * _kernel.net_inputs(X[wrong], run.last)
             times = 2 * (-margins[wrong] / np.maximum(gains, 1e-9)).max() + 1e-3

@@ -75,7 +75,7 @@ def options(add: Add) -> None:
         nargs="?",
         const="conjugate",
         choices=("conjugate",),
-        help="a weak prior that stops components from collapsing",
+        help="maximise the posterior under mclust's default prior",
     )
     add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
     add("--out", metavar="MODEL.json", help="save the model")

@@ -99,4 +99,5 @@ def _components(model: GaussianMixture, names: list[str]) -> str:
 def _with_sigma(mean: float, sigma: float) -> str:
     """The mean to as many digits as its sigma makes worth reading."""
     digits = int(np.clip(np.log10(abs(mean) / sigma + 1) + 4, 4, 15))
+    mean = mean if abs(mean) > 1e-9 * sigma else 0
     return f"{mean:.{digits}g} ({sigma:.3g})"
