@@ -87,6 +87,10 @@ class Diagonal:
         more[:, : len(loadings)] += covariances @ np.square(loadings).T
         return np.hstack((covariances, more))
 
+    def uncorrelated(self, covariances: Array, columns: list[int]) -> list[int]:
+        """Those of the columns that vary with no other."""
+        return columns
+
     # The M-step
 
     def pool(self, values: Array) -> Array:
@@ -243,6 +247,13 @@ class Matrix(Diagonal):
         noise = np.maximum(noise, 1000 * THINNEST * self.diagonal(corner))
         corner = (corner + corner.mT) / 2 + self.from_variances(noise)
         return np.block([[covariances, across.mT], [across, corner]])
+
+    def uncorrelated(self, covariances: Array, columns: list[int]) -> list[int]:
+        return [
+            a
+            for a in columns
+            if np.count_nonzero(covariances[:, a]) == len(covariances)
+        ]
 
     def each(self, values: Array) -> Array:
         return values[..., None, None]

@@ -237,7 +237,8 @@ class GaussianMixture(Parameters):
 
     def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
         mixture, rows = self._informative(X, sample_weight)
-        return criteria(mixture, self._fixed(), mixture.log_likelihood(rows), rows)
+        d = self.n_features_in_ - len(vars(self).get("redundant_columns_", ()))
+        return criteria(mixture, d, self._fixed(), mixture.log_likelihood(rows), rows)
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -153,17 +153,28 @@ def _totals(counts: list[list[int]]) -> list[int]:
 
 
 class _Standardised:
-    """Takes over an array of inputs, and gives each column mean 0 and variance 1."""
+    """Takes over an array of inputs, and gives each column mean 0 and variance 1.
+
+    A wild value sets neither, and its row is drawn in, which leaves it on its side of
+    any boundary that passes near the other rows.
+    """
 
     def __init__(self, X: Array) -> None:
-        # Any centre near the mean will do. This one makes a constant column exactly 0.
-        self.centre = X[0] + (X[:: 1 + len(X) // 1000] - X[0]).mean(axis=0)
+        some = np.sort(X[:: 1 + len(X) // 256], axis=0)
+        ends = (len(some) + 40) // 50
+        some = some.clip(some[ends], some[-1 - ends])
+        self.centre, usual = some.mean(axis=0), some.std(axis=0)
         X -= self.centre
         sigmas = np.sqrt(np.einsum("nd,nd->d", X, X) / len(X))
         if not np.isfinite(sigmas).all():
             raise ValueError("the inputs are too large to square: rescale them")
-        self.scale = 1 / np.where(sigmas > 0, sigmas, np.inf)
+        rounding = 1e-13 * abs(self.centre)  # A column that varies by less is constant.
+        wild = (sigmas > 10 * usual) & (usual > rounding)
+        sigmas[wild] = usual[wild]
+        self.scale = 1 / np.where(sigmas > rounding, sigmas, np.inf)
         X *= self.scale
+        if wild.any():
+            X /= np.maximum(abs(X[:, wild]).max(axis=1, keepdims=True) / 30, 1)
         self.X = X
 
     def undo(self, unit: Array) -> Array:

@@ -82,6 +82,16 @@ def select(
         GaussianMixture(k, covariance_type=name, **params).plan(rows.d).survey(rows)
     )
     selection, fit = choose(survey, grid, criterion, params, arrays.column_names(X))
+    if survey.redundancy:  # Any sum column adds to the winner's own figures.
+        gain = (selection.table[0].bic - selection.best.bic(X, sample_weight)) / 2
+        selection.table[:] = (
+            row._replace(
+                log_likelihood=row.log_likelihood + gain * rows.unit,
+                bic=row.bic - 2 * gain,
+                aic=row.aic - 2 * gain,
+            )
+            for row in selection.table
+        )
     for concern in *fit.notes(), *fit.problems():
         warn(*concern)
     return selection
@@ -107,7 +117,7 @@ def choose(
         plan = model.plan(survey.width)
         fit = fitter.fit(plan, survey)
         m, value = fit.run.parameters, fit.run.log_likelihood
-        marks = criteria(m, plan.fixed, value, rows).values()
+        marks = criteria(m, m.d, plan.fixed, value, rows).values()
         ties = 2 * (value - fit.blurred_log_likelihood()) / rows.unit
         return Candidate(k, name, value, *marks, bool(m.collapsed), ties), model, fit  # type: ignore[call-arg, arg-type]
 

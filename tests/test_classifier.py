@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.naive_bayes import GaussianNB
 from support import (
     assert_close,
     blobs,
@@ -106,3 +107,14 @@ def test_predict_makes_no_array_of_rows_by_classes(rule, classes):
 def test_a_missing_label_is_no_class(model, missing, kind):
     with pytest.raises(ValueError, match=r"missing label.* in row 3"):
         model.fit(blobs(6), kind(["a", "a", "b", missing, "b", "nan"]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_flags_do_as_well_as_naive_bayes(seed):
+    rng, y = np.random.default_rng(seed), np.arange(6000) % 2
+    X = rng.random((6000, 200)) < rng.uniform(0.002, 0.05, (2, 200))[y]
+    ours, theirs = (
+        model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+        for model in (MixtureClassifier(covariance_type="diag"), GaussianNB())
+    )
+    assert ours > theirs - 0.01

@@ -119,3 +119,19 @@ def test_the_average_is_over_every_step():
     assert_close(
         [run.average], [np.mean(units[1 : 1 + 30 * len(run.mistakes)], axis=0)]
     )
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_wild_cell_flattens_no_column(side):
+    X, y = blobs(600, 1, gap=9), np.arange(600) // 300
+    X = np.c_[X, blobs(600, 1, gap=0, seed=1)]
+    X[300 * side, 0] = 999_999
+    assert (quietly(Perceptron().fit, X, y).predict(X) != y).sum() == 1 - side
+
+
+def test_a_column_that_varies_only_by_rounding_gets_no_weight():
+    ones = np.random.default_rng(0).dirichlet([1] * 5, 200).sum(axis=1)
+    assert np.ptp(ones) > 0
+    assert (
+        Perceptron().fit(np.c_[blobs(), ones], np.arange(200) // 100).coef_[0, 2] == 0
+    )

@@ -77,8 +77,9 @@ def test_a_sum_column_with_a_hole_is_named(types):
     Z = np.c_[X, X.sum(axis=1)]
     Z[7, 0] = np.nan
     with pytest.warns(FitWarning, match="column 2: "):
-        best = select(Z, range(1, 7), types, random_state=0).best
-    assert same_clusters(best.predict(Z), Y)
+        selection = select(Z, range(1, 7), types, random_state=0)
+    assert same_clusters(selection.best.predict(Z), Y)
+    assert selection.table[0].bic == pytest.approx(selection.best.bic(Z))
 
 
 def test_a_constant_column_changes_no_candidate():

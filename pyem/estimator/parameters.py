@@ -30,10 +30,14 @@ def _checked_means(values: Array, k: int) -> Array:
 def informative(
     mixture: Mixture, rows: Rows, redundant: Collection[int]
 ) -> tuple[Mixture, Rows]:
-    """Without the redundant columns, where a new value would drown all the others."""
+    """Without the constant columns, where a new value would drown all the others.
+
+    A sum that the covariances describe stays, since it can stand in for a missing cell.
+    """
     if not redundant:
         return mixture, rows
-    kept = np.setdiff1d(np.arange(mixture.d), list(redundant))
+    ignored = mixture.form.uncorrelated(mixture.covariances, list(redundant))
+    kept = np.setdiff1d(np.arange(mixture.d), ignored)
     return mixture.marginal(kept), rows.only(kept)
 
 
@@ -92,10 +96,9 @@ class Parameters(Estimator):
         """The fitted parameters, as the rest of pyem takes them."""
         self._require_fitted()
         if "_assigned" in vars(self):
+            changed = vars(self)["_assigned"].keys() - {"weights"}
             self._hold(self._assemble(vars(self)["_assigned"]))
-            if "redundant_columns_" in vars(
-                self
-            ):  # These may now tell components apart.
+            if changed and "redundant_columns_" in vars(self):  # They may matter now.
                 self.redundant_columns_: list[int] = []
         mixture = self._built
         if not mixture.is_valid():  # After a change in place

@@ -73,8 +73,7 @@ class _Fitter:
 
         @cache
         def evidence(mixture: Mixture) -> float:  # after a step on all the rows
-            stepped = self.partition(mixture).shrunk(LIGHT)
-            return self.partition(stepped).verdict().evidence
+            return self.partition(self.stepped(mixture)).verdict().evidence
 
         sample, steps = self.sample, min(FINAL, self.plan.stopping.max_iter)
         for _ in range(self.plan.k):
@@ -107,7 +106,9 @@ class _Fitter:
         try:
             return self.complete(run)
         except Collapsed:
-            start = self.partition(start).shrunk(LIGHT)
+            self.survey = self.survey.after(self.stepped(start), self.sample.rows)
+            plain.floor = self.survey.sound if plan.k > 1 else plain.floor
+            start = self.stepped(start)
             run = self.complete(self.climb(self.bounded(self.everything, start), start))
             start = self.partition(run.parameters).regularised()
         while True:
@@ -139,6 +140,11 @@ class _Fitter:
     def partition(self, mixture: Mixture) -> Partition:
         objective = self.objective(self.everything)
         return Partition(objective, objective.e_step(mixture)[0], self.survey)
+
+    def stepped(self, mixture: Mixture) -> Mixture:
+        """A start for the bounded objective, which would empty a sharp component."""
+        plain = replace(self.objective(self.everything), resolution=None)
+        return Partition(plain, plain.e_step(mixture)[0], self.survey).shrunk(LIGHT)
 
     def climb(
         self, objective: Objective, start: Mixture, strict: bool = False

@@ -17,7 +17,7 @@ from ..covariance import THINNEST_WITH_HOLES
 from ..gaussians.mixture import Mixture, Sums
 from ..gaussians.objective import Objective
 from .search import Verdict
-from .survey import SOUND, Survey
+from .survey import Survey
 
 LIGHT = 1 / 16  # rows of prior while climbing. A whole row hides thin, tilted clusters.
 # The rows of prior that the judge tries. Of two that do as well, it takes the first.
@@ -62,9 +62,20 @@ class Partition:
         )
 
     def regularised(self) -> Mixture:
-        """At the judge's strength, with only the blur that keeps a variance sound."""
-        survey = replace(self.survey, resolution=SOUND * self.survey.resolution)
-        return Partition(self.objective, self.sums, survey).shrunk(self.strength())
+        """At the judge's strength, with no blur but what makes each variance sound."""
+        form, survey = self.form, self.survey
+        sharp = Partition(
+            self.objective, self.sums, replace(survey, resolution=0 * survey.grain)
+        )
+        sharp.pooled = self.pooled
+        m = sharp.shrunk(self.strength())
+        lack = survey.sound - form.diagonal(m.covariances)
+        covariances = m.covariances + form.from_variances(np.maximum(lack, 0))
+        return (
+            m
+            if "covariances" in self.objective.fixed
+            else Mixture(form, m.weights, m.means, covariances)
+        )
 
     def strength(self) -> float:
         """The rows of prior that give the most evidence."""

@@ -87,12 +87,15 @@ def _sums(
     loadings = np.zeros((len(suspects), rows.d))
     loadings[:, others] = fitted * slack[suspects, None] / slack[others]
 
-    def broken(chunk: Chunk) -> Array:  # A row with a missing cell breaks nothing.
+    def count(chunk: Chunk) -> Array:
+        """The rows that break each sum, and those where it stands in for a hole."""
         chunk.refuse(np.isinf(chunk.X))
         x = chunk.X[chunk.row_weights() > 0] - origin
         errors = x[:, suspects] - x[:, others] @ loadings[:, others].T
-        return (abs(errors) > 4 * slack[suspects]).any(axis=0)
+        needed = np.isnan(errors) & ~np.isnan(x[:, suspects])
+        return np.sum([abs(errors) > 4 * slack[suspects], needed], axis=1)
 
+    broken, needed = rows.fold(count, rows.d * float(len(suspects)))
     # A column that X shows as constant, but is not, is a sum of nothing.
-    whole = (rows.fold(broken, rows.d * float(len(suspects))) == 0) & fitted.any(axis=1)
+    whole = (broken == 0) & (needed <= 1 + rows.n / 20) & fitted.any(axis=1)
     return suspects[whole], loadings[whole]

@@ -128,10 +128,10 @@ class Fit:
 
 
 def criteria(
-    mixture: Mixture, fixed: Collection[str], log_likelihood: float, rows: Rows
+    mixture: Mixture, d: int, fixed: Collection[str], log_likelihood: float, rows: Rows
 ) -> dict[str, float]:
-    """BIC and AIC. Lower is better."""
-    k, d = mixture.k, mixture.d
+    """BIC and AIC, with parameters for d columns. Lower is better."""
+    k = mixture.k
     covariances = len(mixture.covariances) * mixture.form.n_parameters(d)
     counts = {"weights": k - 1, "means": k * d, "covariances": covariances}
     free = sum(counts[name] for name in counts.keys() - fixed)

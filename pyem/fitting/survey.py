@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
 from .._kernel import Array
+from ..gaussians import Mixture
 from ..rows.chunks import Chunk, Rows
 from .redundancy import Redundancy
 from .sample import draw
 
 CENSUS = 1024  # rows looked at
 SPIKE = 4  # A spike is a value over this many times as common as those beside it.
-SOUND = 1 / 4  # of the resolution. A variance under this rests on tied values.
 DOUBT = 20  # rows. In so few, ties are as likely to mark groups as to show a grid.
 SMALLEST, LARGEST = 1e-120, 1e120  # Squares, and sums of them, must fit in a float64.
 
@@ -25,7 +25,9 @@ class Survey:
 
     `spread` is the range that a column would span if all the gaps between its values
     were the median one. It ignores wild values, and the space between clusters.
-    `resolution` is the variance that its ties hide, or 0 if it has none.
+    `resolution` is the variance that its ties hide, or 0 if it has none. It keeps
+    ties from deciding a search. `grain` is only as much of it as an estimate needs:
+    no more than one gap hides, nor than the column's own variance.
     A pooled variance within components is credible from `least` to `most`.
     """
 
@@ -33,6 +35,7 @@ class Survey:
     centre: Array
     spread: Array
     resolution: Array
+    grain: Array
     least: Array
     most: Array
     holes: bool  # Some cells are missing.
@@ -43,30 +46,31 @@ class Survey:
         """Optionally sets aside constant columns, and linear functions of others."""
         X = draw(rows, min(CENSUS, round(rows.observations)), seed=0)
         _check_range(rows, np.fmax.reduce(abs(X)) > LARGEST)
-        centre, spread, resolution = _measure(np.sort(X.T))
+        centre, spread, resolution, grain = _measure(np.sort(X.T))
         # The census can miss rare values, so look at all of a column that seems flat.
         if (flat := np.flatnonzero(spread == 0)).size:
-            low, high = rows.only(flat).fold(_extremes, combine=_wider)
+            look = partial(_extent, centre[flat])
+            low, high, squares = rows.only(flat).fold(look, combine=_wider)
             for a in flat[np.isnan(low)]:
                 raise ValueError(f"column {rows.names[a]!r} has no values")
             _check_range(rows.only(flat), np.maximum(-low, high) > LARGEST)
             tied = (X[:, flat] == centre[flat]).sum(axis=0) > 1
             centre[flat], spread[flat] = np.clip(centre[flat], low, high), high - low
             resolution[flat] = tied * spread[flat] ** 2 / 12
+            grain[flat] = np.minimum(resolution[flat], squares / rows.total_weight)
         constant = spread == 0
         spread[constant] = spread.max() or 1
         _check_range(rows, spread < SMALLEST)
 
         least, most = (spread / rows.observations) ** 2, spread**2 + resolution
         holes = bool(np.isnan(X).any())
-        survey = cls(rows, centre, spread, resolution, least, most, holes)
-        if not constants or constant.all():
-            return survey
-        found = Redundancy.find(rows, X, centre, spread, constant, sums)
-        if found is None:
-            return survey
-        parts = (part[found.kept] for part in (centre, spread, resolution, least, most))
-        return cls(rows.only(found.kept), *parts, holes, found)  # type: ignore[call-arg, arg-type]
+        parts: Any = centre, spread, resolution, grain, least, most
+        found = None
+        if constants and not constant.all():
+            found = Redundancy.find(rows, X, centre, spread, constant, sums)
+        if found:
+            rows, parts = rows.only(found.kept), [part[found.kept] for part in parts]
+        return cls(rows, *parts, holes, found)  # type: ignore[call-arg]
 
     @property
     def width(self) -> int:
@@ -80,11 +84,29 @@ class Survey:
 
     @cached_property
     def sound(self) -> Array:
-        return self.floor + SOUND * self.resolution
+        """A variance under this rests on tied values."""
+        return self.floor + self.grain / 4
 
     def credible(self, variances: Array) -> Array:
         """So that a wild row in one component does not swell the prior of them all."""
         return np.maximum(np.minimum(variances, self.most), self.least)
+
+    def after(self, mixture: Mixture, sample: Rows) -> Self:
+        """For finishing a mixture that ties have made collapse.
+
+        Where one component holds a column's commonest value, that value marks it, and
+        may be as sharp as the grain. Where several share it, they would fight over it.
+        """
+        labels, resolution = mixture.each("labels", sample), self.resolution.copy()
+        for a in np.flatnonzero(resolution > self.grain).tolist():
+            places = np.unique(sample.X[:, a], return_inverse=True, equal_nan=False)[1]
+            tied = places == np.bincount(places, sample.weights).argmax()
+            shares = np.bincount(labels[tied], sample.weights[tied])
+            if shares.max() > 0.9 * shares.sum():
+                resolution[a] = self.grain[a]
+        # Nor should the other components' variances widen it, through the prior.
+        most = np.where(resolution < self.resolution, 12 * resolution, self.most)
+        return replace(self, resolution=resolution, grain=resolution, most=most)
 
     def by_group(self, rows: Rows, groups: list[Array]) -> Iterator[Self]:
         """One for each group of row numbers, which knows the variances within all."""
@@ -95,7 +117,7 @@ class Survey:
 
         columns = self.redundancy.kept if self.redundancy else slice(None)
         counts, scatters = zip(*(_scatter(own(group), columns) for group in groups))
-        pooled = self.credible(sum(scatters) / sum(counts) + self.resolution)
+        pooled = self.credible(sum(scatters) / sum(counts) + self.grain)
         for group, count in zip(groups, counts):
             for a in np.flatnonzero(count == 0).tolist():
                 raise ValueError(f"column {self.rows.names[a]!r} has no values")
@@ -118,12 +140,12 @@ def _scatter(rows: Rows, columns: Array | slice) -> tuple[Array, Array]:
     return counts, np.einsum("n,nd,nd->d", weights, X, X)
 
 
-def _measure(columns: Array) -> tuple[Array, Array, Array]:
-    """The median, spread and resolution of each sorted column. NaN comes last."""
+def _measure(columns: Array) -> tuple[Array, Array, Array, Array]:
+    """Each sorted column's median, spread, resolution and grain. NaN comes last."""
     steps = np.diff(columns, append=np.nan)
     gaps = np.sort(np.where(steps > 0, steps, np.nan))
     (centre, n), (gap, n_gaps) = _medians(columns), _medians(gaps)
-    spread, resolution = gap * n_gaps, np.zeros(len(columns))
+    spread, (resolution, grain) = gap * n_gaps, np.zeros((2, len(columns)))
     if (tied := np.flatnonzero((n_gaps + 1 < n) & (n_gaps > 0))).size:
         # Rounding to a grid hides a uniform error. There, many gaps equal the median.
         alike = (abs(gaps[tied] - gap[tied, None]) < 0.1 * gap[tied, None]).sum(axis=1)
@@ -134,7 +156,8 @@ def _measure(columns: Array) -> tuple[Array, Array, Array]:
         variance = np.minimum(square, (spread[tied] / 2.3) ** 2)  # 2.3 for a Gaussian
         pairs = _spikes(steps[tied]) / n[tied] ** 2
         resolution[tied] = np.maximum(grid, pairs**2 * variance) / (1 + DOUBT / n[tied])
-    return centre, spread, resolution
+        grain[tied] = np.minimum.reduce((resolution[tied], gap[tied] ** 2 / 12, square))
+    return centre, spread, resolution, grain
 
 
 def _spikes(steps: Array) -> Array:
@@ -155,14 +178,20 @@ def _medians(ordered: Array) -> tuple[Array, Array]:
     return np.where(counts > 0, middle, 0), counts
 
 
-def _extremes(chunk: Chunk) -> Array:
+@np.errstate(over="ignore")  # Such values are refused.
+def _extent(centre: Array, chunk: Chunk) -> Array:
+    """Each column's least and greatest value, and its sum of squares about `centre`."""
     chunk.refuse(np.isinf(chunk.X))
-    X = chunk.X if chunk.weights is None else chunk.X[chunk.weights > 0]
-    return np.array([f.reduce(X, initial=np.nan) for f in (np.fmin, np.fmax)], float)
+    weights = chunk.row_weights()
+    X = chunk.X[weights > 0]
+    squares = np.einsum("n,nd", weights[weights > 0], np.nan_to_num(X - centre) ** 2)
+    return np.array(
+        [*(f.reduce(X, initial=np.nan) for f in (np.fmin, np.fmax)), squares]
+    )
 
 
 def _wider(a: Array, b: Array) -> Array:
-    return np.array((np.fmin(a[0], b[0]), np.fmax(a[1], b[1])))
+    return np.array((np.fmin(a[0], b[0]), np.fmax(a[1], b[1]), a[2] + b[2]))
 
 
 def _check_range(rows: Rows, bad: Array) -> None:

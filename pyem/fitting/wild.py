@@ -66,7 +66,8 @@ def wild_rows(
     `found` has the rows that were explained worst, if they are known.
     """
     rows, form, none = survey.rows, mixture.form, np.empty(0, int)
-    real = mixture.weights * rows.observations > HANDFUL
+    sizes = mixture.weights * min(rows.n, rows.observations)
+    real = sizes > HANDFUL
     if not real.any():
         return none, none
     clusters = mixture.replace(weights=mixture.weights * real)
@@ -81,7 +82,9 @@ def wild_rows(
         return none, none
     variances = np.broadcast_to(form.diagonal(mixture.covariances), mixture.means.shape)
     z2 = squares / (variances[nearest] + survey.resolution)
-    z2 = np.where(outside & (z2 > 2 * math.log(rows.observations) + 10), z2, 0)
+    # In a small cluster, no row's z2 can exceed the number of rows.
+    chance = np.minimum(2 * math.log(rows.n) + 10, sizes[nearest, None] / 2)
+    z2 = np.where(outside & (z2 > chance), z2, 0)
     own, shares = mixture.each("labels", suspects), np.zeros(mixture.means.shape)
     np.add.at(shares, nearest, z2 * found.weights[:, None] / rows.total_weight)
     stretched = shares > 2 / 3 * mixture.weights[:, None]

@@ -79,8 +79,7 @@ class Objective:
             scales, residuals = form.factor(covariances)
             thin = form.thin(covariances, residuals, self.floor, self.thinnest)
             if self.held or np.count_nonzero(thin):
-                held = np.isin(range(self.k), list(self.held)).reshape(len(thin), -1)
-                kept = held.all(axis=1) | thin.any(axis=1)
+                kept = self._is_held() | thin.any(axis=1)
                 covariances[kept], scales[kept] = (
                     old.covariances[kept],
                     old.scales[kept],
@@ -92,6 +91,11 @@ class Objective:
         )
         new.flat = flat
         return new
+
+    def _is_held(self) -> Array:
+        """For each distinct covariance."""
+        held = np.isin(range(self.k), list(self.held))
+        return np.logical_and.reduce(held.reshape(self._steps.shape[0], -1), 1)
 
     def estimates(
         self, sums: Sums, prior: Conjugate | Shrinkage | None, resolution: Array | None
@@ -134,7 +138,7 @@ class Objective:
             if min(weights.tolist()) >= 0:
                 scales, residuals = self.form.factor(covariances)
                 thin = self.form.thin(covariances, residuals, self.floor, self.thinnest)
-                if not np.count_nonzero(thin):
+                if not np.count_nonzero(thin[~self._is_held()] if self.held else thin):
                     factors = scales, (), residuals
                     return Mixture(
                         self.form, weights, means, covariances, *factors

@@ -233,3 +233,56 @@ def test_a_collapse_gives_no_advice_that_could_fail():
         GaussianMixture(3, random_state=0).fit(
             KINDS["a spike of zeros"](np.random.default_rng(0), 600)[0]
         )
+
+
+@pytest.mark.parametrize("zeros", [100, 300, 2000])
+@pytest.mark.parametrize(
+    "start",
+    [
+        {},
+        {
+            "means_init": [0, 50],
+            "covariances_init": [1e-4, 2500],
+            "weights_init": [0.5, 0.5],
+        },
+    ],
+    ids=["searched", "given"],
+)
+def test_a_spike_takes_no_rows_from_the_amounts_beside_it(zeros, start):
+    x = np.r_[np.zeros(zeros), np.random.default_rng(0).exponential(50, 500)]
+    assert (fit(x, 2, **start).predict(x) == (x > 0)).sum() >= len(x) - 10
+
+
+@pytest.mark.parametrize("n", [2000, 300_000])
+def test_a_rare_flag_keeps_its_own_variance(n):
+    X = np.c_[blobs(n, 1, gap=3.5), np.random.default_rng(0).random(n) < 20 / n]
+    one, two = fit(X, 1, "tied"), fit(X, 2, "tied")
+    assert two.collapsed_ == []
+    assert two.covariances_[1, 1] == pytest.approx(X[:, 1].var(), rel=0.01)
+    assert two.bic(X) < one.bic(X)
+
+
+def test_a_redundant_column_stands_in_for_a_missing_one():
+    celsius = blobs(600, 1, gap=15)[:, 0]
+    X = np.c_[celsius, 1.8 * celsius + 32, blobs(600, 1, gap=0)]
+    model = fit(X, 2)
+    assert model.redundant_columns_ == [1]
+    assert_close(model.predict_proba([[np.nan, 59, 0]]), [[0, 1]], 1e-9)
+    X[:300, 0] = np.nan
+    assert same_clusters(fit(X, 2).predict(X), np.arange(600) // 300)
+
+
+@pytest.mark.parametrize("units", [1e-3, 1e3])
+def test_bic_compares_types_on_data_with_a_sum_column(units):
+    Z = units * np.c_[X, X.sum(axis=1)]
+    assert fit(Z, 3, "tied").bic(Z) < fit(Z, 3, "tied-diag").bic(Z)
+
+
+def test_a_wild_row_is_named_among_few_rows_or_heavy_ones():
+    assert "row 10 " in said(
+        [1.2, 2.3, 1.9, 2.8, 2.2, 1.5, 2.6, 2.1, 1.7, 2.4, 9999], 1
+    )
+    with pytest.warns(FitWarning, match="row 600 "):
+        GaussianMixture(3, covariance_type="tied").fit(
+            np.r_[X, [[9999, 0]]], sample_weight=300
+        )
