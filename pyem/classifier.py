@@ -94,7 +94,7 @@ class MixtureClassifier(Classifier):
 
         self.classes_, self.class_priors_ = classes, priors / priors.sum()
         self.mixtures_, self.perceptron_ = mixtures, perceptron
-        self._remember_columns(rows.d, names)
+        self._remember_columns(rows.d, X)
         for concern in concerns:
             warn(*concern)
         return self

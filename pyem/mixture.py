@@ -146,7 +146,7 @@ class GaussianMixture(Parameters):
         plan = self.plan(rows.d)
         fit = fitter.fit(plan, plan.survey(rows))
         concerns = [*fit.notes(), *fit.problems()]
-        self.adopt(fit, arrays.column_names(X))
+        self.adopt(fit, X)
         for concern in concerns:
             warn(*concern)
         return self
@@ -184,10 +184,10 @@ class GaussianMixture(Parameters):
         """Akaike's information criterion. Lower is better."""
         return self._criteria(X, sample_weight)["aic"]
 
-    def impute(self, X: Any) -> Array:
+    def impute(self, X: Any) -> Any:
         """A copy of X with each missing cell at its mean, given the rest of its row."""
         filled = self.as_mixture().impute(self._rows_like_fit(X, self.n_jobs))
-        return filled[:, 0] if np.ndim(X) == 1 else filled
+        return arrays.shaped_like(X, filled)
 
     def sample(
         self, n_samples: int = 1, random_state: Any = None
@@ -214,11 +214,11 @@ class GaussianMixture(Parameters):
         tags.estimator_type, tags.input_tags.allow_nan = "density_estimator", True
         return tags
 
-    def adopt(self, fit: Fit, names: list[str] | None = None) -> Self:
-        """Take the fit of its `plan`. Nothing changes until nothing can fail."""
+    def adopt(self, fit: Fit, X: Any = None) -> Self:
+        """Take the fit of its `plan` to X. Nothing changes until nothing can fail."""
         history, run = fit.history(), fit.run
         self._hold(fit.restored(run.parameters))
-        self._remember_columns(self.n_features_in_, names)
+        self._remember_columns(self.n_features_in_, X)
         vars(self).pop("_stream", None)
         self.history_, self.converged_ = history, run.converged
         self.log_likelihood_, self.n_iter_ = history[-1].log_likelihood, run.iterations

@@ -116,7 +116,7 @@ class Perceptron(Classifier):
         self.errors_ = _totals([run.errors for run in runs])
         self.classes_, self.n_iter_ = classes, len(self.mistakes_)
         self.converged_ = self.mistakes_[-1] == 0
-        self._remember_columns(d, names)
+        self._remember_columns(d, X)
         return self
 
     def decision_function(self, X: Any) -> Array:

@@ -81,7 +81,7 @@ def select(
     survey = (
         GaussianMixture(k, covariance_type=name, **params).plan(rows.d).survey(rows)
     )
-    selection, fit = choose(survey, grid, criterion, params, arrays.column_names(X))
+    selection, fit = choose(survey, grid, criterion, params, X)
     if survey.redundancy:  # Any sum column adds to the winner's own figures.
         gain = (selection.table[0].bic - selection.best.bic(X, sample_weight)) / 2
         selection.table[:] = (
@@ -102,7 +102,7 @@ def choose(
     grid: list[tuple[int, str]],
     criterion: str,
     params: dict[str, Any],
-    names: list[str] | None = None,
+    X: Any = None,
 ) -> tuple[Selection, Fit]:
     """The table, and the best fit."""
     rows, seed = survey.rows, params.get("random_state")
@@ -143,7 +143,7 @@ def choose(
     closer = enter(*leader[0][:2])
     row, model, fit = closer if closer[0].bic <= leader[0].bic + 0.01 else leader
     table = [row, *sorted(table, key=mark)]
-    return Selection(model.adopt(fit, names), table, criterion), fit
+    return Selection(model.adopt(fit, X), table, criterion), fit
 
 
 def grid_of(sizes: Any, names: Any, d: int) -> list[tuple[int, str]]:

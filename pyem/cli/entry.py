@@ -5,6 +5,7 @@ asked for is imported. Results go to standard output, and notes to standard erro
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -27,6 +28,11 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits 0 on success, 1 where `check` finds a mistake, and 2 on any error."""
     words = sys.argv[1:] if arguments is None else arguments
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        return _fail("standard output is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a file its code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
         from .shared import note

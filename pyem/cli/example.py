@@ -5,7 +5,7 @@ from importlib import import_module
 
 from ..files.writing import check_outputs
 from . import summary
-from .shared import ANIMATIONS, PICTURES, Add, plot_kind
+from .shared import ANIMATIONS, PICTURES, Add, path, plot_kind
 
 EXAMPLES = ["linkage --plot bound.png"]
 NAMES = ("means", "coins", "linkage", "icecream")
@@ -15,6 +15,7 @@ def options(add: Add) -> None:
     add("name", choices=NAMES)
     add(
         "--plot",
+        type=path,
         metavar="FILE",
         help=".png, .svg or .pdf; for means, also .gif or .html",
     )

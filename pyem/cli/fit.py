@@ -24,6 +24,7 @@ from .shared import (
     TABLE_HELP,
     Add,
     note,
+    path,
     plot_kind,
     read,
     table_options,
@@ -78,10 +79,16 @@ def options(add: Add) -> None:
         help="maximise the posterior under mclust's default prior",
     )
     add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
-    add("--out", metavar="MODEL.json", help="save the model")
-    add("--history", metavar="FILE.csv", help="save every iteration's parameters")
+    add("--out", type=path, metavar="MODEL.json", help="save the model")
+    add(
+        "--history",
+        type=path,
+        metavar="FILE.csv",
+        help="save every iteration's parameters",
+    )
     add(
         "--plot",
+        type=path,
         metavar="FILE",
         help=".png, .svg or .pdf; .gif or .html shows plain EM run",
     )
@@ -139,13 +146,13 @@ def _fit_mixture(
 
 
 def _draw(
-    model: Any, selection: Selection | None, table: Table, path: str, animated: bool
+    model: Any, selection: Selection | None, table: Table, name: str, animated: bool
 ) -> None:
     from .. import plot
     from ..plot.drawing import new_figure
 
     if animated:
-        plot.animate(model, table, sample_weight=table.weights).save(path)
+        plot.animate(model, table, sample_weight=table.weights).save(name)
         return
     size = 5.5 + min(max(table.shape[1] - 2, 0), 4)
     figure = new_figure(1.25 * size + 4 * bool(selection), size)
@@ -158,7 +165,7 @@ def _draw(
         plot.mixture(model, table, ax)
     else:
         plot.classes(model, table, table.labels, ax)
-    plot.save(figure, path)
+    plot.save(figure, name)
 
 
 def _sizes(text: str) -> range:

@@ -4,13 +4,19 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..course import homework
-from .shared import Add, whole
+from .shared import Add, path, whole
 
 EXAMPLES = ["--out results --seed 3"]
 
 
 def options(add: Add) -> None:
-    add("--out", default="homework", metavar="DIR", help="for the results (homework)")
+    add(
+        "--out",
+        type=path,
+        default="homework",
+        metavar="DIR",
+        help="for the results (homework)",
+    )
     add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
     add(
         "--backend",

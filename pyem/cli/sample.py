@@ -3,12 +3,13 @@
 import sys
 from argparse import Namespace
 
+from .._kernel import csv_text
 from ..files.histories import default_names
 from ..files.writing import csv_line
 from ..mixture import GaussianMixture
 from ..rows.arrays import generator
 from . import summary
-from .shared import BATCH, MODEL_HELP, Add, csv_lines, load_model, whole
+from .shared import BATCH, MODEL_HELP, Add, load_model, whole
 
 EXAMPLES = ["model.json -n 1000"]
 
@@ -24,8 +25,14 @@ def run(args: Namespace) -> None:
     if not isinstance(model, GaussianMixture):
         raise ValueError(f"{args.model} holds a classifier, and sample needs a mixture")
     d = model.n_features_in_
-    sys.stdout.write(csv_line(summary.names_of(model) or default_names(d)))
+    names, order = summary.names_of(model), list(range(d))
+    positions = getattr(model, "column_positions_", None)
+    if (
+        not names and positions and positions.width == d
+    ):  # as predict will look for them
+        order.sort(key=positions.columns.__getitem__)
+    sys.stdout.write(csv_line(names or default_names(d)))
     step = max(1, BATCH // d)
     for start in range(0, args.n, step):
         rows, _ = model.sample(min(step, args.n - start), rng)
-        sys.stdout.write(csv_lines(["%r"] * d, rows))
+        sys.stdout.write(csv_text(rows.take(order, axis=1), 17))

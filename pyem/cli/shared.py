@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import io
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -10,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..files import models
 from ..files.tables import Table, read_table
+from ..files.tables.formats import standard_input
+from ..files.writing import printable
 from ..rows.chunks import Rows
-from . import summary
 
 Add = Callable[..., Any]  # a parser's add_argument
 
-TABLE_HELP = "a text table or .npy file; - is standard input"
+TABLE_HELP = "a table: text, .gz, .xlsx, Parquet or .npy; - is standard input"
 MODEL_HELP = "from pyem fit --out"
 PICTURES, ANIMATIONS = (".png", ".svg", ".pdf"), (".gif", ".html")
 BATCH = 100_000  # numbers formatted at a time
@@ -37,51 +38,61 @@ def whole(least: int, most: float = float("inf")) -> Callable[[str], int]:
     return convert
 
 
+def keys(text: str) -> list[str]:
+    """Columns, as a line of CSV."""
+    rows = list(csv.reader(io.StringIO(text), skipinitialspace=True))
+    if len(rows) != 1 or not any(rows[0]):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not one line of names or numbers"
+        )
+    return [key.strip() for key in rows[0]]
+
+
+def path(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("the name is empty")
+    return text
+
+
 def table_options(add: Add) -> None:
-    add(
-        "--columns",
-        metavar="A,B",
-        help="names, or numbers from 1 (all with numbers)",
-    )
-    add("--encoding", default="utf-8", help="of a text table (utf-8)")
+    listing = "names, numbers from 1, or ranges like 1-13 (all with measurements)"
+    add("--columns", type=keys, metavar="A,B", help=listing)
+    add("--exclude", type=keys, metavar="A,B", help="columns to leave out")
     guess = "say whether the first row names the columns (guessed)"
     add("--header", action=argparse.BooleanOptionalAction, help=guess)
+    add(
+        "--delimiter", metavar="CHAR", help="between cells; or tab, or spaces (guessed)"
+    )
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (guessed)")
+    add("--skip", type=whole(0), default=0, metavar="N", help="lines at the top (0)")
+    add("--encoding", default="utf-8", help="of a text table (utf-8)")
+    add("--sheet", metavar="NAME", help="of an .xlsx file, or its number (the first)")
 
 
 def note(message: object) -> None:
-    print("pyem:", summary.printable(str(message)), file=sys.stderr)
+    print("pyem:", printable(str(message)), file=sys.stderr)
 
 
-def plot_kind(path: str | None, kinds: tuple[str, ...]) -> str | None:
-    suffix = Path(path).suffix.lower() if path else None
-    if path and suffix not in kinds:
-        raise ValueError(f"--plot {path}: the name must end in {', '.join(kinds)}")
+def plot_kind(name: str | None, kinds: tuple[str, ...]) -> str | None:
+    suffix = Path(name).suffix.lower() if name else None
+    if name and suffix not in kinds:
+        raise ValueError(f"--plot {name}: the name must end in {', '.join(kinds)}")
     return suffix
 
 
-def load_model(path: str) -> Any:
-    if path == "-":
-        return models.loads(sys.stdin.buffer.read(), "standard input")
-    return models.load(path)
+def load_model(name: str) -> Any:
+    if name == "-":
+        return models.loads(standard_input().read(), "standard input")
+    return models.load(name)
 
 
 def read(args: Namespace, **options: Any) -> Table:
-    columns = args.columns and [key.strip() for key in next(csv.reader([args.columns]))]
-    table = read_table(
-        args.file,
-        columns or None,
-        header=args.header,
-        encoding=args.encoding,
-        **options,
-    )
+    given = "exclude", "header", "delimiter", "decimal", "skip", "encoding", "sheet"
+    options |= {name: getattr(args, name) for name in given}
+    table = read_table(args.file, args.columns, **options)
     for text in table.notes:
         note(text)
     rows = Rows(table.data, n_jobs=None)
     if missing := rows.fold(lambda chunk: np.count_nonzero(np.isnan(chunk.X))):
         note(f"{missing:,} of {table.data.size:,} cells are missing")
     return table
-
-
-def csv_lines(formats: list[str], cells: Array) -> str:
-    """CSV rows. One format call for the batch is much quicker than a loop."""
-    return (",".join(formats) + "\n") * len(cells) % tuple(cells.ravel().tolist())

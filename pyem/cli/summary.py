@@ -7,6 +7,7 @@ import numpy as np
 from ..classifier import MixtureClassifier
 from ..files.histories import default_names
 from ..files.tables import Table
+from ..files.writing import printable
 from ..mixture import GaussianMixture
 from ..selection import Selection
 
@@ -15,11 +16,6 @@ MOST_COLUMNS = 8
 
 def names_of(model: Any) -> list[str] | None:
     return list(getattr(model, "feature_names_in_", ())) or None
-
-
-def printable(text: str) -> str:
-    """With no character that a terminal would act on."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def aligned(rows: list[list[str]]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._kernel import Array
+from ..rows.arrays import Positions
 
 VERSION = 1
 Document = dict[str, Any]
@@ -37,6 +38,21 @@ def numbers(document: Document, name: str) -> Array:
     if not is_a(array.ravel().tolist(), [float]):
         raise ValueError(f"{name} must be numbers, in rows of equal length")
     return array.astype(float)
+
+
+def positions_in(document: Document, d: int) -> Positions | None:
+    if (found := document.get("positions")) is None:
+        return None
+    columns, width = found["columns"], found["of"]
+    if not (
+        is_a(columns, [int])
+        and is_a(width, int)
+        and len({*columns}) == len(columns) == d
+    ):
+        raise ValueError(f"positions must be {d} different whole numbers")
+    if not 1 <= min(columns) <= max(columns) <= width:
+        raise ValueError(f"positions must be from 1 to {width}")
+    return Positions([a - 1 for a in columns], width)
 
 
 def classes(labels: Any) -> Array:

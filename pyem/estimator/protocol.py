@@ -3,15 +3,23 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._kernel import Array
 from ..errors import NotFittedError, compatible
-from ..rows.arrays import as_matrix, as_weights, column_names, is_dask, whole_number
+from ..rows.arrays import (
+    Positions,
+    as_matrix,
+    as_weights,
+    column_names,
+    is_dask,
+    whole_number,
+)
 from ..rows.chunks import Rows
-from .documents import VERSION, Document, check_version, is_a
+from .documents import VERSION, Document, check_version, is_a, positions_in
 
 
 def as_rows(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Rows:
@@ -31,6 +39,7 @@ def as_rows(X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Row
 class Estimator:
     n_features_in_: int
     feature_names_in_: Array
+    column_positions_: Positions  # in the file, if it was fitted on a table
 
     KIND: ClassVar[str]  # its name in a document
     FIELDS: ClassVar[tuple[str, ...]]  # the attributes that `_fields` stands for
@@ -85,9 +94,12 @@ class Estimator:
         """The fitted model, in the format that docs/files.md describes."""
         self._require_fitted()
         params, facts = self.get_params(), vars(self)
+        positions = facts.get("column_positions_")
         return {
             "estimator": self.KIND,
             "columns": getattr(self, "feature_names_in_", None),
+            "positions": positions
+            and {"columns": [a + 1 for a in positions.columns], "of": positions.width},
             **self._fields(params),
             "params": params,
             "report": {n: facts[f"{n}_"] for n in self.REPORTS if f"{n}_" in facts},
@@ -107,7 +119,10 @@ class Estimator:
         columns, d = document["columns"], model.n_features_in_
         if columns is not None and not (is_a(columns, [str]) and len(columns) == d):
             raise ValueError(f"columns must be {d} names, or null")
-        model._remember_columns(d, columns)
+        positions = positions_in(document, d)
+        model._remember_columns(
+            d, SimpleNamespace(columns=columns, positions=positions)
+        )
         for name, value in dict(document["report"]).items():
             if name not in cls.REPORTS or not is_a(value, cls.REPORTS[name]):
                 raise ValueError(f"the report's {name} cannot be {value!r}")
@@ -121,6 +136,7 @@ class Estimator:
         rest = {
             n: v for n, v in vars(self).items() if not (fitted and n in self.FIELDS)
         }
+        rest.pop("column_positions_", None)
         return {"format": "pyem", "version": VERSION, **document, "attributes": rest}
 
     def __setstate__(self, state: Document) -> None:
@@ -130,6 +146,8 @@ class Estimator:
         check_version(state, "this pickle")
         if "estimator" in state:
             self._restore(state)
+            if positions := positions_in(state, self.n_features_in_):
+                self.column_positions_ = positions
         vars(self).update(state["attributes"])
 
     def _fields(self, params: Document) -> Document:
@@ -148,11 +166,14 @@ class Estimator:
                 f"This {type(self).__name__} is not fitted yet: call fit first"
             )
 
-    def _remember_columns(self, d: int, names: list[str] | None) -> None:
+    def _remember_columns(self, d: int, X: Any) -> None:
         self.n_features_in_ = d
         vars(self).pop("feature_names_in_", None)
-        if names is not None:
+        vars(self).pop("column_positions_", None)
+        if (names := column_names(X)) is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
+        if isinstance(positions := getattr(X, "positions", None), Positions):
+            self.column_positions_ = positions
 
     def _rows_like_fit(
         self, X: Any, n_jobs: int | None, sample_weight: Any = None

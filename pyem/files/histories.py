@@ -94,7 +94,7 @@ class SavedTrace(NamedTuple):
 def read_trace(path: AnyPath, d: int) -> SavedTrace:
     """A circular mixture's iterations, as any program may have printed them."""
     wanted = ["iteration", "component", "prior", *(["mean"] * d), "sigma"]
-    table = read_table(path)
+    table = read_table(path, counts=range(2**31))  # Its iterations may count 1 to n.
     order = list(range(len(wanted)))
     fits = table.shape[1] - len(wanted) in (0, 1)
     if names := table.columns:

@@ -1,24 +1,30 @@
 """Writing files safely: whole or not at all, and with users' text kept as text."""
 
+import errno
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 AnyPath = str | os.PathLike[str]
+_SIGNED = r" *[+-][\d.,]+([eE][+-]?\d+)?"
 
 
 @contextmanager
 def replacing(path: AnyPath, mode: str = "w") -> Iterator[IO[Any]]:
     """A file that takes the place of `path` only once it is complete."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-        with open(path, mode, **text) as file:
+    if (stream := _stream(path)) is not None:
+        with open(
+            stream, mode if isinstance(stream, int) else mode.replace("w", "a"), **text
+        ) as file:
             yield file
         return
+    _check_writable(path)
     target = Path(path).resolve()
     draft = target.with_name(f".pyem-{os.urandom(6).hex()}.tmp")
     try:
@@ -35,6 +41,26 @@ def replacing(path: AnyPath, mode: str = "w") -> Iterator[IO[Any]]:
         draft.unlink(missing_ok=True)
 
 
+def _stream(path: AnyPath) -> int | AnyPath | None:
+    """What to open, for a pipe, a device or a file that a shell has opened for us."""
+    if not os.path.exists(path):
+        return None
+    for number, stream in (1, sys.stdout), (2, sys.stderr):
+        with suppress(OSError):
+            if os.path.samestat(os.stat(path), os.fstat(number)):
+                stream.flush()
+                return os.dup(number)
+    inherited = os.path.abspath(path).startswith(("/dev/fd/", "/proc/"))
+    return path if inherited or not os.path.isfile(path) else None
+
+
+def _check_writable(path: AnyPath) -> None:
+    """Replacing a file needs no right to write to it, so that is checked here."""
+    with suppress(FileNotFoundError):
+        if not os.stat(path).st_mode & 0o222 or not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only", os.fspath(path))
+
+
 def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath]) -> None:
     """Refuse, before any work is done, outputs that cannot or must not be written."""
     sources = [0 if path == "-" else path for path in inputs]  # 0 is standard input.
@@ -43,6 +69,7 @@ def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath]) -> None
     for path in map(Path, outputs):
         if path.is_dir():
             raise ValueError(f"{path} is a folder; name a file")
+        _check_writable(path)
         if not path.resolve().parent.is_dir():
             raise ValueError(f"{path}: there is no folder {path.parent}")
         if path.is_file() and any(os.path.samestat(path.stat(), s) for s in taken):
@@ -52,10 +79,15 @@ def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath]) -> None
         seen.add(path.resolve())
 
 
+def printable(text: str) -> str:
+    """With no character that a terminal would act on, or that XML forbids."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def csv_cell(value: object) -> str:
     """Quoted if need be, and never a formula to a spreadsheet."""
     text = str(value)
-    if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-][\d.]+", text):
+    if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(_SIGNED, text):
         text = "'" + text
     return (
         '"' + text.replace('"', '""') + '"'

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._kernel import Array
+from ..files.writing import printable
 from ..gaussians import Mixture
 from ..rows.arrays import as_matrix
 from ..rows.chunks import Rows
@@ -72,8 +73,8 @@ def equal_axes(points: Array) -> bool:
 
 
 def label(ax: Any, *names: str, equal: bool = False) -> None:
-    ax.set_xlabel(names[0], **PLAIN)
-    ax.set_ylabel(names[1], **PLAIN)
+    ax.set_xlabel(printable(names[0]), **PLAIN)
+    ax.set_ylabel(printable(names[1]), **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)
     if equal:
         ax.set_aspect("equal")
@@ -82,7 +83,7 @@ def label(ax: Any, *names: str, equal: bool = False) -> None:
 def legend(ax: Any, handles: list[Any], labels: list[str], **options: Any) -> None:
     box = ax.legend(handles, [" "] * len(labels), **{"framealpha": 0.9} | options)
     for text, name in zip(box.get_texts(), labels):
-        text.set(text=name, **PLAIN)
+        text.set(text=printable(name), **PLAIN)
 
 
 def new_figure(width: float, height: float) -> Any:

@@ -2,12 +2,19 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernel import Array
 from .chunks import Rows
+
+
+class Positions(NamedTuple):
+    """Which columns of a file were read, from 0, and how many it has."""
+
+    columns: list[int]
+    width: int
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -58,6 +65,25 @@ def column_names(X: Any) -> list[str] | None:
     if columns is None or not all(isinstance(name, str) for name in columns):
         return None
     return list(columns)
+
+
+def shaped_like(X: Any, values: Any) -> Any:
+    """An n x d array, as a frame or series if X is one, with X's names and index."""
+    names = column_names(X)
+    if is_dask(X) and hasattr(X, "index"):
+        from dask.dataframe import from_dask_array
+
+        columns = list(X.columns) if X.ndim == 2 else X.name
+        return from_dask_array(
+            values if X.ndim == 2 else values[:, 0], columns, X.index
+        )
+    if hasattr(X, "iloc"):  # pandas
+        if X.ndim == 1:
+            return type(X)(values[:, 0], X.index, name=X.name)
+        return type(X)(values, X.index, X.columns)
+    if names and hasattr(X, "schema"):  # Arrow and Polars
+        return getattr(X, "from_pydict", type(X))(dict(zip(names, values.T)))
+    return values[:, 0] if np.ndim(X) == 1 else values
 
 
 def is_dask(X: Any) -> bool:

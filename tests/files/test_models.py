@@ -93,6 +93,8 @@ def test_version_1_files_still_load():
         ("mixture", {"means": [[1, 2], [3, float("nan")]]}, "finite"),
         ("mixture", {"covariances": [[[1, 2], [2, 1]]] * 2}, "positive definite"),
         ("mixture", {"columns": ["one"]}, "2 names"),
+        ("mixture", {"positions": {"columns": [1, 1], "of": 2}}, "2 different"),
+        ("mixture", {"positions": {"columns": [1, 3], "of": 2}}, "from 1 to 2"),
         ("mixture", {"params": {"__class__": 1}}, "Invalid parameter"),
         ("mixture", {"params": {"n_components": 5}}, "params"),
         ("mixture", {"report": {"means": 1}}, "report"),

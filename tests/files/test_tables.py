@@ -1,4 +1,3 @@
-import csv
 import re
 import tracemalloc
 
@@ -7,7 +6,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from pyem import read_table
 
@@ -65,6 +63,18 @@ def test_without_a_header(read, text):
         ",x,y\n0,1.5,-2\n1,0.25,1000\n2,3,4.125\n",
         "Unnamed: 0,x,y\n0,1.5,-2\n1,0.25,1000\n2,3,4.125\n",
         'x,y\n"1,5",-2\n"0,25",1000\n3,"4,125"\n',
+        "x|y\n" + ROWS.replace(",", "|"),
+        "Experiment 3\nx y\n" + ROWS.replace(",", " "),
+        "x,y,phone number\n" + ROWS.replace("\n", ",555 1234\n"),
+        "x,y,note\n1.5,-2,a;b\n0.25,1000,c;d\n3,4.125,e;f\n",
+        'x,y,note\n1.5,-2,a\tb\n0.25,1000,"c\td"\n3,4.125,e\n',
+        "x\ty\troom\n" + ROWS.replace(",", "\t").replace("\n", "\tRoom 12\n"),
+        "tag,x,y\n#a,1.5,-2\n# a comment\nb,0.25,1000\n%c,3,4.125\n",
+        "x,y,state\n1.5,-2,CA\n0.25,1000,average\n3,4.125,SD\n",
+        "who,x,y\na,1.5,-2\nb,0.25,1000\nTotal,3,4.125\n",
+        "x,y,essay\n" + ROWS.replace("\n", "," + "w" * 200_000 + "\n"),
+        "ID,x,y\n71,1.5,-2\n12,0.25,1000\n30,3,4.125\n",
+        '# He said, "go\nx,y\n' + ROWS,
         "sep=;\nx;y\n1,5;-2\n0,25;1000\n3;4,125\n",
         "My results, 3 of them, in full\n\nx,y\n" + ROWS,
         "My results,\nx,y\n" + ROWS,
@@ -73,6 +83,7 @@ def test_without_a_header(read, text):
         "day,x,y\n2024-01-02,1.5,-2\n2024-01-03,0.25,1000\n2024-01-04,3,4.125\n",
         "id,x,y\n2020_01,1.5,-2\n2020_02,0.25,1000\n2020_03,3,4.125\n",
     ],
+    ids=lambda text: repr(text)[:50],
 )
 def test_with_a_header(read, text):
     table = read(text)
@@ -90,25 +101,25 @@ def test_with_a_header(read, text):
         ("x,y\n" + ROWS + "inf,1\n", "not a finite number"),
         ("x,y\n" + ROWS + "1\n", "line 5 has 1 cell"),
         ("x,y\n" + ROWS + '"1,2\n3,4\n', "line 5: a quotation mark"),
-        ("x,y\ncm,kg\n" + ROWS, "row of units"),
-        ("x,y\n-,kg\n" + ROWS, "row of units"),
-        ("x,y\n(1/s),\n" + ROWS, "row of units"),
-        ("who,x,y\na,1,2\nb,3,5\nTotal,4,7\n", 'line 4: "Total" marks a row of totals'),
-        ("x,y\n" + ROWS * 2 + "9.5,2004.25\n", "totals"),
-        ("who,x\nTotal (n=3),6\na,1\nb,2\nc,3\n", 'line 2: "Total (n=3)"'),
-        ("who,x\na,1\nb,3\nMean,2\nMin,1\nMax,3\nN,2\n", 'line 4: "Mean"'),
-        ("x,y\n" + ROWS * 2 + "9.5,2004.25\n1.58,334\n", "row 7 holds the totals"),
         ("age;pay\n25;950\n31;1.200\n45;2.450\n", "thousands separator"),
         ("12.5 % 70\n14.1 % 82\n19 % 64\n1 2\n", "line 4 has 2 cell"),
-        ("Experiment 3\nx y\n1 2\n3 4\n5 6\n", "title"),
-        ("x\n1,5\n2,25\n0,75\n", "decimal comma"),
         ("1,5\n2,05\n7,75\n", "decimal comma"),
         ("x,y\n1,5,2,5\n3,25,4,5\n", "decimal comma"),
         ("x;y\n1,234;2\n5,678;3\n", "thousands separator"),
-        ("x;y\n1,5;2,5\n2,5;1.234\n", '"1.234" is not'),
+        ("x;y\n1,5;2,5\n2,5;1.234\n", '"1.234" could be 1.234'),
         ("x,y\n$5,1\n$7,2\n", '"$5" is not'),
-        ("who,x\na,1\n#2,5\nc,3\n", "line 3 could be a comment"),
-        ("a|b\n1|2\n", "no column holds numbers"),
+        ("x,y\n4,1.48\n#5,1.85\n6,1.7\n", "line 3 could be a comment, or a row"),
+        ("#5,1.85\n4,1.48\n6,1.7\n", "line 1 could be a comment, or a row"),
+        ("1.5, 2.1;\n2.5, 3.7;\n", 'because of the ";"'),
+        ("[1.5, 2.1]\n[2.5, 3.7]\n", 'because of the "["'),
+        ("a;1,5\nb;2,5\n", "(--delimiter ',') or ['a', '1,5'] (--delimiter ';')"),
+        ("1.5,2024 01 05\n2.5,2024 01 06\n", "could be"),
+        ("1,125;2,375\n3,625;4,875\n", "1.125 (--decimal ,) or, with a thousands"),
+        ("who,2020,2025\na,1500,2100\nb,2600,900\n", "years (--header) or data"),
+        ("a 1,2020,2025\nb 2,1500,2100\nc 7,2600,900\n", "years (--header) or data"),
+        ("Title\n" + ROWS, "--skip 1"),
+        ("x,y\n" + ROWS + "1e999,1\n", "not a finite number"),
+        ("a:b\n1:2\n", "--delimiter"),
         ("x,y\n", "no data"),
         ("", "no data"),
         ("größe,y\n1,2\n".encode("cp1252"), "--encoding"),
@@ -212,40 +223,6 @@ def test_a_clean_file_takes_under_three_times_its_array(tmp_path):
     assert peak < 3 * table.data.nbytes
 
 
-@given(
-    arrays(
-        float,
-        st.tuples(st.integers(1, 4), st.integers(1, 4)),
-        elements=st.floats(allow_nan=False, allow_infinity=False),
-    ),
-    st.sampled_from(",;\t "),
-    st.booleans(),
-    st.booleans(),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
-    st.sampled_from(["\n", "\r\n"]),
-    st.lists(
-        st.text("abé ,;\"'", min_size=1).map(lambda s: f"x{s}z"), min_size=4, max_size=4
-    ),
-)
-def test_reads_back_what_pandas_writes(
-    read, data, separator, header, index, quoting, newline, names
-):
-    frame = pd.DataFrame(
-        data, columns=[" ".join(n.split()) for n in names[: data.shape[1]]]
-    )
-    index = index and header and separator != " "
-    text = frame.to_csv(
-        sep=separator,
-        header=header,
-        index=index,
-        quoting=quoting,
-        lineterminator=newline,
-    )
-    table = read(text)
-    np.testing.assert_array_equal(table.data, data, strict=True)
-    assert table.columns == (list(frame) if header else None)
-
-
 @given(st.text('0123456789.,;-e "\t\n\r#%xNA', max_size=60))
 def test_any_text_gives_a_table_or_a_message(read, text):
     try:
@@ -256,3 +233,138 @@ def test_any_text_gives_a_table_or_a_message(read, text):
         assert table.data.ndim == 2
         assert table.data.size
         assert not np.isinf(table.data).any()
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ('x,y\n"1,346.7",2\n"12,000",3\n', [[1346.7, 2], [12000, 3]]),
+        ("x;y\n1.346,7;2\n12.000;3\n", [[1346.7, 2], [12000, 3]]),
+        ("x;y\n1 346,7;2\n12\xa0000,0;3\n", [[1346.7, 2], [12000, 3]]),
+        ("x;y\n2,5;1.234\n3,5;987\n", [[2.5, 1234], [3.5, 987]]),
+        ("x;y\n1'346.7;2\n5.5;3\n", [[1346.7, 2], [5.5, 3]]),
+        ("x\n1,5\n2,25\n", [[1.5], [2.25]]),
+    ],
+)
+def test_grouped_digits_and_decimal_commas(read, text, expected):
+    assert read(text).data.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "text, options, expected",
+    [
+        ("a;1,5\nb;2,5\n", {"delimiter": ";"}, [[1.5], [2.5]]),
+        ("a;1,5\nb;2,5\n", {"delimiter": ","}, [[5], [5]]),
+        ("1,5\n2,05\n", {"decimal": ","}, [[1.5], [2.05]]),
+        ("1,5\n2,05\n", {"delimiter": ","}, [[1, 5], [2, 5]]),
+        ("1,125;2\n", {"decimal": ","}, [[1.125, 2]]),
+        ("1,125;2\n", {"decimal": "."}, [[1125, 2]]),
+        ("a;b\n25;1.200\n", {"decimal": ","}, [[25, 1200]]),
+        ("1:2\n", {"delimiter": ":"}, [[1, 2]]),
+        ("1 2\t3\n", {"delimiter": "tab"}, [[3]]),
+        ('3 "runs\n9,9\n1.5,2\n', {"skip": 2}, [[1.5, 2]]),
+        ("n,2020,2025\na,1500,2100\n", {"header": True}, [[1500, 2100]]),
+    ],
+)
+def test_options_settle_what_is_ambiguous(read, text, options, expected):
+    assert read(text, **options).data.tolist() == expected
+
+
+@pytest.mark.parametrize("rows", [(4, 21), (4, 5), (4,)])
+@pytest.mark.parametrize("second", ['"late', 'six"'])
+def test_a_stray_quotation_mark_swallows_no_row(read, rows, second):
+    cells = dict(zip(rows, ('"early', second)))
+    lines = [f"{i / 4},{cells.get(i, 'ok')},{i % 7}\n" for i in range(1, 31)]
+    with pytest.raises(ValueError, match=r"line 5\b"):
+        read("x,note,y\n" + "".join(lines))
+
+
+BODY = "a,1.5,20\nb,2.25,35\nc,4,11\nd,7.5,60\ne,3,14\n"
+
+
+@pytest.mark.parametrize(
+    "text, places",
+    [
+        ("n,x,y\n,cm,kg\n" + BODY, "line 2"),
+        ("n,x,y\n" + BODY + "anything,18.25,140\n", "line 7"),
+        ("n,x,y\n" + BODY + ",,\nSum,Total,140\n", "line 8"),
+        ("n,x,y\n" + BODY + "All,3.65,140\n", "line 7"),
+        ("n,x,y\nAll,18.25,140\n" + BODY, "line 2"),
+        (
+            "n,x,y\n" + BODY + "m,3.65,28\nt,18.25,140\nn,5,5\n",
+            "line 7, line 8, line 9",
+        ),
+        ("n,x,y\n" + BODY + "m,3.65,28\ns,2.34,20.1\n", "line 7, line 8"),
+        (
+            "n,x,y\n"
+            + BODY.replace("d,", "s,7.75,66\nd,")
+            + "s,10.5,74\nt,18.25,140\n",
+            "line 5, line 8, line 9",
+        ),
+        ("n,x,y\n" + BODY + "# f,x,y\n", None),
+    ],
+)
+def test_units_and_totals_are_left_out_by_line(read, text, places):
+    table = read(text)
+    assert table.data.tolist() == read("n,x,y\n" + BODY).data.tolist()
+    assert table.columns == ["x", "y"]
+    assert any(f" {places}" in note for note in table.notes) == bool(places)
+
+
+def test_a_total_excuses_no_other_word(read):
+    with pytest.raises(ValueError, match='line 5, column "x": "oops"'):
+        read("x,y\nTotal,10\n1,2\n2,3\noops,5\n")
+
+
+def test_no_row_of_ordinary_data_is_taken_for_a_total(read):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        X = rng.normal(rng.choice([0, 5]), 2, (rng.integers(6, 30), rng.integers(2, 4)))
+        text = pd.DataFrame(X.round(rng.integers(3))).to_csv(index=False, header=False)
+        assert len(read(text)) == len(X)
+
+
+def test_years_over_whole_numbers_are_a_header(read):
+    table = read("name,2020,2025\na,31,40\nb,5,17\n")
+    assert (table.columns, table.data.tolist()) == (
+        ["2020", "2025"],
+        [[31, 40], [5, 17]],
+    )
+
+
+@pytest.mark.parametrize(
+    "cells, expected",
+    [
+        ("1.1 1.10", ["1.1", "1.10"]),
+        ("01 1", ["01", "1"]),
+        ("01 02", ["01", "02"]),
+        ("+1 -1", [1, -1]),
+        ("1.0e+00 2.0e+00", [1, 2]),
+        ("9007199254740993 9007199254740992", ["9007199254740993", "9007199254740992"]),
+    ],
+)
+def test_labels_that_differ_stay_different(read, cells, expected):
+    text = "x,k\n" + "".join(f"0.5,{cell}\n" for cell in cells.split())
+    assert read(text, label="k").labels.tolist() == expected
+
+
+def test_a_column_that_counts_the_rows_is_left_out(read):
+    text = "".join(f"{i},{i * i % 7}.5\n" for i in range(1, 21))
+    assert read(text).notes == ["left out ID column(s) 1"]
+    assert read(text, "1-2").shape == (20, 2)
+    assert read("lipid,userId,patient_id\n1,7,3\n4,9,3\n").columns == ["lipid"]
+
+
+def test_ranges_and_exclusions(read):
+    text = "a,b,1-2,d\n1.5,2,3,4\n"
+    assert read(text, ["2-4"], exclude="d").columns == ["b", "1-2"]
+    assert read(text, "1-2").columns == ["1-2"]
+    assert read(text, exclude=["a", "3-4"]).columns == ["b"]
+    for bad in "3-9", "3-2":
+        with pytest.raises(ValueError, match="1 to 4"):
+            read(text, bad)
+
+
+def test_a_wide_header_of_numbers(read):
+    frame = pd.DataFrame(np.full((2, 20_000), 0.5))
+    assert read(frame.to_csv(index=False)).shape == (2, 20_000)

@@ -1,7 +1,9 @@
 """Missing values."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from support import (
     TYPES,
@@ -66,3 +68,17 @@ def test_a_column_with_no_values_is_named(n):
     X.loc[100:104, "c"] = 1, 2.5, 4, 3.1, 9
     model = quietly(GaussianMixture(covariance_type="diag", max_iter=3).fit, X)
     assert 1 < model.means_[0, 2] < 9
+
+
+def test_impute_gives_a_frame_for_a_frame():
+    frame = pd.DataFrame(BLANKED, columns=["a", "b"], index=np.arange(272) * 3)
+    model = GaussianMixture().fit(frame)
+    expected = pd.DataFrame(model.impute(BLANKED), frame.index, frame.columns)
+    pd.testing.assert_frame_equal(model.impute(frame), expected)
+    pd.testing.assert_frame_equal(
+        model.impute(dd.from_pandas(frame, 3)).compute(), expected
+    )
+    table = pyarrow.table(frame.to_dict("list"))
+    assert model.impute(table).to_pydict() == expected.to_dict("list")
+    series = GaussianMixture().fit(frame.b).impute(frame.b)
+    pd.testing.assert_series_equal(series, frame.b.fillna(frame.b.mean()))

@@ -1,196 +1,181 @@
 """A text table's cells, as numbers. NumPy reads a clean file, and csv any other."""
 
-import re
+import math
+from array import array
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..._kernel import Array
-from .layout import Layout
-from .tokens import DRESSED, Record, number, records
-
-_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sums?|summe|gesamt)\s*([:(].*)?", re.I)
-_SUMMARY = re.compile(r"(mean|average|avg|median|sd|std|stdev)\W*", re.I)
+from .formats import Text
+from .tokens import SPACES, Dialect, Layout, Record, is_numeral, records
+from .totals import BY_HAND
 
 
 @dataclass
-class Column:
-    """What was found in one column, besides its numbers."""
+class Cells:
+    """Every row of a table, whatever its format."""
 
-    numbers: int = 0
-    words: int = 0
-    variety: int = 0  # distinct numbers less distinct words, roughly
-    fault: tuple[int, str] | None = None  # the first word, or infinity, and its line
-    text: list[str] = field(default_factory=list)  # every cell, if it holds labels
+    data: Array  # with NaN for each word
+    names: list[str] | None = None
+    worded: set[int] = field(default_factory=set)  # columns that hold text
+    # A column's first words and infinities, with their rows. Totals may excuse some.
+    faults: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
+    texts: dict[int, list[str]] = field(
+        default_factory=dict
+    )  # of the columns asked for
+    lines: Array | None = None  # where each row starts, if that is known
+    empty: list[int] = field(default_factory=list)  # rows with nothing in them
+    notes: list[str] = field(default_factory=list)
 
-    @property
-    def is_text(self) -> bool:
-        return self.words > self.numbers and self.variety <= 0
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
 
-def read_clean(path: Path, layout: Layout, encoding: str) -> Array | None:
-    """The numbers, if there is nothing else in the file."""
-    if not all(layout.numeric) or layout.point != ".":
+def read_clean(source: Text, layout: Layout, wanted: Collection[int]) -> Cells | None:
+    """If there are only numbers below the header."""
+    delimiter, width = layout.dialect.delimiter, len(layout.numeric)
+    first = next((row for row in layout.rows if not row.commented), None)
+    if not first or not all(layout.numeric) or layout.dialect.decimal != ".":
         return None
+    if any(layout.is_marked_row(row) for row in layout.rows if row.commented):
+        return None
+
+    def load(**options: Any) -> Array:
+        with source.for_numpy() as file:
+            mark = None if delimiter == SPACES else delimiter
+            options |= {"comments": None, "quotechar": '"', "encoding": source.encoding}
+            return np.loadtxt(
+                file, delimiter=mark, skiprows=first.line - 1, ndmin=2, **options
+            )
+
     try:
-        data = np.loadtxt(
-            path,
-            delimiter=layout.delimiter.strip(" ") or None,
-            skiprows=layout.skip,
-            comments=None,
-            quotechar='"',
-            encoding=encoding,
-            ndmin=2,
-        )
+        data = load()
     except ValueError:
         return None
-    return data if data.shape[1] == layout.width and not np.isinf(data).any() else None
+    if data.shape[1] != width or np.isinf(data).any():
+        return None
+    texts = load(dtype=object, usecols=list(wanted)).T.tolist() if wanted else []
+    cells = Cells(
+        data, layout.names, texts=dict(zip(wanted, texts)), notes=[*layout.notes]
+    )
+    if width == 1 and (blank := source.last_line() - first.line + 1 - len(data)):
+        cells.notes.append(f"skipped {blank} blank line(s); write NA for no value")
+    return cells
 
 
-def read_any(
-    path: Path, layout: Layout, encoding: str, label: int | None, notes: list[str]
-) -> tuple[Array, list[Column]]:
-    """The numbers, with NaN for each word, and what else each column held."""
-    columns, blocks, empty = [Column() for _ in range(layout.width)], [], 0
-    comments: list[Record] = []
-    with open(path, encoding=encoding, newline="") as file:
-        source = records(
-            file, layout.delimiter, None if layout.numeric[0] else comments
+def read_any(source: Text, layout: Layout, wanted: Collection[int]) -> Cells:
+    width, dialect = len(layout.numeric), layout.dialect
+    cells = Cells(
+        np.empty(0), layout.names, texts={a: [] for a in wanted}, notes=[*layout.notes]
+    )
+    # For each column: its numbers less its words, and the same of its distinct cells.
+    blocks, lines, balance = [], array("q"), np.zeros((width, 2))
+    with source.open() as file:
+        rows = _rows(records(file, dialect, layout.skip), layout, cells.notes)
+        # Larger batches would keep the garbage collector busy.
+        while batch := list(islice(rows, min(200, 10**6 // width))):
+            block = np.empty((len(batch), width))
+            for a, column in enumerate(zip(*(row.cells for row in batch))):
+                if a in wanted:
+                    cells.texts[a] += column
+                block[:, a], counts, faults = _convert(column, dialect)
+                balance[a] += counts
+                if faults and len(cells.faults.setdefault(a, [])) <= BY_HAND:
+                    places = enumerate(column, len(lines))
+                    cells.faults[a] += (
+                        (i, c.strip()) for i, c in places if c in faults
+                    )
+            for i in np.flatnonzero(np.isnan(block).all(axis=1)).tolist():
+                if width > 1 and not "".join(batch[i].cells).strip():
+                    cells.empty.append(len(lines) + i)
+            blocks.append(block)
+            lines.extend([row.line for row in batch])
+    if len(lines) == len(cells.empty):
+        raise ValueError("there is no data below the header")
+    if width == 1 and (blank := lines[-1] - lines[0] + 1 - len(lines)):
+        cells.notes.append(
+            f"skipped {blank} blank or comment line(s); write NA for no value"
         )
-        last: list[Record] = []
-        while batch := list(islice(source, max(1, 50_000 // layout.width))):
-            rows = [row for row in batch if row[0] > layout.skip]
-            if layout.width > 1:
-                full = [row for row in rows if "".join(row[1]).strip()]
-                rows, empty = full, empty + len(rows) - len(full)
-            if rows:
-                blocks.append(_convert(rows, layout, columns, label))
-                last = rows
-    for line, cells in comments:
-        if (
-            line > layout.skip
-            and len(cells) == layout.width > 1
-            and any(
-                number(cell, layout.point) is not None for cell in cells[1:] if cell
-            )
-        ):
-            raise ValueError(
-                f"line {line} could be a comment, or a row whose first cell is "
-                f'"{cells[0]}". Delete it, or put that cell in quotes'
-            )
-    _refuse_named(_SUMMARY, last, last[-8:])
-    if empty:
-        notes.append(f"skipped {empty} empty row(s)")
-    return np.concatenate(blocks), columns
+    cells.worded = {a for a, (count, kinds) in enumerate(balance) if count < 0 >= kinds}
+    cells.data, cells.lines = np.concatenate(blocks), np.asarray(lines)
+    return cells
 
 
-def _convert(
-    rows: list[Record], layout: Layout, columns: list[Column], label: int | None
-) -> Array:
-    width = layout.width
-    for line, cells in rows:
-        if len(cells) != width:
-            _mend_width(line, cells, layout)
-    block = np.empty((len(rows), width))
-    for a, (column, texts) in enumerate(zip(columns, zip(*(c for _, c in rows)))):
-        if a == label:
-            column.text += map(str.strip, texts)
-        if (values := _plain_numbers(texts, layout.point)) is not None:
-            block[:, a] = values
-            column.numbers += int(np.count_nonzero(values == values))
-            column.variety += len(np.unique(values[:100]))
+def _rows(
+    source: Iterator[Record], layout: Layout, notes: list[str]
+) -> Iterator[Record]:
+    """The rows, all of one width. Any other line is a comment, a note or an error."""
+    width, prose, marked = len(layout.numeric), False, list[Record]()
+    for row in source:
+        line, cells, text = row
+        if len(text) > 1:
+            layout.check_quotes(row)
+        if ("#" in cells[0] or "%" in cells[0]) and row.commented:
+            if not layout.numeric[0] and layout.could_be_row(cells):
+                yield row
+            elif layout.is_marked_row(row) or len(text) > 1:
+                marked.append(row)
+            else:
+                prose = True
             continue
-        parsed = {text: number(text, layout.point) for text in set(texts)}
-        block[:, a] = [
-            np.nan if parsed[text] is None else parsed[text] for text in texts
-        ]
-        faults = {t for t, v in parsed.items() if v is None or abs(v) == np.inf}
-        words = {text for text in faults if not DRESSED.fullmatch(text.strip())}
-        if totals := {word for word in words if _TOTAL.fullmatch(word.strip())}:
-            _refuse_named(_TOTAL, rows, [row for row in rows if row[1][a] in totals])
-        count = sum(map(words.__contains__, texts))
-        column.words += count
-        column.numbers += sum(parsed[text] == parsed[text] for text in texts) - count
-        column.variety += sum(v == v for v in parsed.values()) - 2 * len(words)
-        if faults and not column.fault:
-            first = next(i for i, text in enumerate(texts) if text in faults)
-            column.fault = rows[first][0], texts[first].strip()
-    return block
+        if len(cells) != width:  # Allow for trailing separators.
+            short = (
+                layout.names
+                and len(cells) < width
+                and not any(layout.names[len(cells) :])
+            )
+            if not short and (len(cells) < width or "".join(cells[width:]).strip()):
+                hint = ". If it is a note, start it with #" * (not is_numeral(cells[0]))
+                raise ValueError(
+                    f"line {line} has {len(cells)} cell(s), but other rows have "
+                    f"{width}{hint}"
+                )
+            cells[:] = (cells + [""] * width)[:width]
+        yield row
+    for row in marked:
+        if not (prose or row.text[0].lstrip()[1:2].isspace()):
+            raise ValueError(
+                f"{row.lines} could be a comment, or a row that starts "
+                f'"{row.cells[0]:.60}". Put a space after its mark, or remove the mark'
+            )
+    if marked:
+        notes.append(
+            f"left out {listed([row.lines for row in marked])}, marked as comments"
+        )
 
 
-def _plain_numbers(texts: tuple[str, ...], point: str) -> Array | None:
-    joined = "".join(texts)
-    if "_" in joined or not joined.isascii() or (point == "," and "." in joined):
-        return None  # float() would accept 1_000, and take 1.000 for 1.
-    try:
-        values = np.array([float(text.replace(point, ".") or "nan") for text in texts])
-    except ValueError:
-        return None
-    return None if np.isinf(values).any() else values
-
-
-def _mend_width(line: int, cells: list[str], layout: Layout) -> None:
-    """Allow for trailing separators, and refuse any other ragged row."""
-    width, found = layout.width, len(cells)
-    unnamed = layout.names is not None and not any(layout.names[found:])
-    if (found > width and not "".join(cells[width:]).strip()) or (
-        found < width and unnamed
-    ):
-        cells[:] = (cells + [""] * width)[:width]
-        return
-    _refuse_named(_TOTAL, [], [(line, cells)])
-    hint = ". Are there decimal commas?" if layout.delimiter == "," else ""
-    if found == 1 and number(cells[0], layout.point) is None:
-        hint = ". If it is a note, start it with #"
-    raise ValueError(
-        f"line {line} has {found} cell(s), but other rows have {width}{hint}"
+def listed(places: list[str]) -> str:
+    return ", ".join(places[:20]) + f" and {len(places) - 20:,} more" * (
+        len(places) > 20
     )
 
 
-def _refuse_named(
-    pattern: re.Pattern[str], rows: list[Record], suspects: list[Record]
-) -> None:
-    """A word such as Total marks a summary, unless it is as common as a class."""
-    for line, cells in suspects:
-        for a, cell in enumerate(cells):
-            if pattern.fullmatch(cell.strip()):
-                if sum(other[a] == cell for _, other in rows) > max(1, len(rows) / 4):
-                    return
-                raise ValueError(
-                    f'line {line}: "{cell.strip()}" marks a row of totals or averages, '
-                    "which is no data point. Delete it"
-                )
-
-
-def blank_lines(path: Path, layout: Layout, rows: int) -> int:
-    """How many lines among the data gave no row."""
-    with open(path, "rb") as file:
-        lines = trailing = 0
-        while block := file.read(2**20):
-            lines += block.count(b"\n")
-            trailing = block[len(block.rstrip()) :].count(b"\n")
-    return max(0, lines - trailing + 1 - layout.skip - rows)
-
-
-def refuse_totals(data: Array) -> None:
-    """A row that is the sum of those above would pass for one far-off point."""
-    for end in range(max(4, len(data) - 4), len(data)):
-        last, others = data[end], data[:end]
-        given = np.flatnonzero(last == last)
-        if len(given) and all(_is_total(last[a], others[:, a]) for a in given):
-            raise ValueError(
-                f"data row {end + 1} holds the totals of the rows above. Delete it or, "
-                "if it is a data point, move it to the top"
+def _convert(
+    column: tuple[str, ...], dialect: Dialect
+) -> tuple[Any, tuple[int, int], set[str]]:
+    """The numbers; how far they, and their kinds, outnumber the words; the faults."""
+    joined, mark = "".join(column), dialect.decimal
+    # float() would accept 1_000, and take 1.000 for 1.
+    if "_" not in joined and joined.isascii() and (mark == "." or "." not in joined):
+        try:
+            dotted = (
+                column
+                if mark == "."
+                else "\0".join(column).replace(mark, ".").split("\0")
             )
-
-
-def _is_total(value: float, column: Array) -> bool:
-    with np.errstate(all="ignore"):
-        total = column.sum()
-        total = total if total == total else np.nansum(column)
-        if not abs(total - value) <= 1e-3 * abs(value):
-            return False
-    # Small whole numbers can add up so by chance.
-    return bool(value % 1 or abs(value) > np.fmax.reduce(abs(column)))
+            values = [float(cell or "nan") for cell in dotted]
+            if len(values) == len(column) and math.inf not in map(abs, values):
+                given = len(column) - sum(map(math.isnan, values))
+                return values, (given, min(given, len(set(column)))), set()
+        except ValueError:
+            pass
+    parsed = {cell: dialect.number(cell) for cell in set(column)}
+    faults = {cell for cell, v in parsed.items() if v is None or abs(v) == np.inf}
+    signs = {cell: int(v == v) for cell, v in parsed.items()}
+    signs |= {cell: -1 for cell in faults if not is_numeral(cell)}
+    numbers = [np.nan if cell in faults else parsed[cell] for cell in column]
+    return numbers, (sum(map(signs.__getitem__, column)), sum(signs.values())), faults

@@ -1,114 +1,115 @@
-"""Which of a table's first rows are titles and names, and not data."""
+"""Which of a table's first rows are titles, names and units, and not data."""
 
+import re
 from itertools import pairwise
 
-from .tokens import DRESSED, Record, is_name, is_number
+from .tokens import MISSING, Ambiguous, Layout, Record, is_numeral
 
 
-def headings(
-    rows: list[Record],
-    body: list[list[str]],
-    numeric: list[bool],
-    point: str,
-    header: bool | None,
-    notes: list[str],
-) -> int:
-    """How many rows lie above the data. `header` overrides the guess."""
-    if header is False:
-        return 0
-    count = 0 if any(numeric) else 1
-    for i, (_, cells) in enumerate(rows):
-        over_numbers = [cell for cell, wanted in zip(cells, numeric) if wanted]
-        named = any(is_name(cell, point) or cell == "-" for cell in over_numbers)
-        numbered = any(
-            is_number(c, point) or DRESSED.fullmatch(c) for c in over_numbers
+def find_header(layout: Layout, rows: list[Record], header: bool | None) -> None:
+    """It is the fullest row above the numbers. The others are titles, or units."""
+    width, above, end = len(layout.numeric), list[Record](), 0
+    filled = [row for row in rows if "".join(row.cells).strip()]
+    rows = [
+        row for row in filled if not row.commented or layout.could_be_row(row.cells)
+    ]
+    for i, (_, cells, _) in enumerate(rows if header is not False else ()):
+        measures = layout.measures(cells) if len(cells) == width else cells[:1]
+        numbered = any(map(is_numeral, measures))
+        worded = any(not is_numeral(c) and c.lower() not in MISSING for c in measures)
+        if numbered and not worded:
+            break
+        end = i + 1 if not numbered and (worded or len(cells) != width) else end
+    above, data = rows[:end], rows[end:]
+    for row in above:
+        layout.check_quotes(row)
+    fitting = [(row, names) for row in above if (names := _names(row, data, width))]
+    # A title over a header of numbers fills only its first cell.
+    if (
+        header is not False
+        and data
+        and all(sum(map(bool, n)) < min(2, width) for _, n in fitting)
+    ):
+        names = _names(data[0], data, width)
+        if names and (header or _is_numbered_header(layout, data)):
+            above, fitting = [*above, data[0]], [(data[0], names)]
+    if fitting:
+        top, layout.names = max(
+            fitting,
+            key=lambda pair: sum(bool(n) and not is_numeral(n) for n in pair[1]),
         )
-        if len(cells) != len(numeric):  # A title has words first, if numbers later.
-            if is_number(cells[0], point) or not any(is_name(c, point) for c in cells):
-                break
-            count = i + 1
-        elif named and not numbered:
-            count = i + 1
-        elif not named and any(cells[1:] + over_numbers):
-            break  # Any other row is a title only if a header follows it.
-    if count or header:
-        return max(count, 1)
-    line, first = rows[0]
-    if _numbered_header(first, body, numeric, point):
-        notes.append(f"took line {line} as the header, though it has numbers")
-        return 1
-    if _unlike_the_rest(first, body, numeric):
-        notes.append(f"took line {line} as data; if it is the header, pass --header")
-    return 0
-
-
-def _unlike_the_rest(
-    first: list[str], body: list[list[str]], numeric: list[bool]
-) -> bool:
-    cells = [cell for cell, wanted in zip(first, numeric) if wanted]
-    if len(cells) < 2 or not body or not all(map(str.isdecimal, cells)):
-        return False
-    below = (cell for row in body for cell, wanted in zip(row, numeric) if wanted)
-    return cells == list(map(str, range(len(cells)))) or not any(
-        map(str.isdecimal, below)
-    )
-
-
-def _numbered_header(
-    first: list[str], body: list[list[str]], numeric: list[bool], point: str
-) -> bool:
-    """pandas' 0, 1, 2, ... or a run of years, above numbers of another kind."""
-    cells = [cell for cell in first if is_number(cell, point)]
-    if not cells or not body or not all(cell.isdecimal() for cell in cells):
-        return False
-    values = list(map(int, cells))
-    if any(b != a + 1 for a, b in pairwise(values)):
-        return False
-    below = {row[a] for row in body for a, cell in enumerate(first) if cell in cells}
-    if values[0] == 0:
-        named = any(n and not is_number(c, point) for c, n in zip(first, numeric))
-        return named or not any(cell.lstrip("-").isdecimal() for cell in below)
-    return len(values) > 1 and 1800 < values[0] < 2200 and not below & set(cells)
-
-
-def names_from(
-    above: list[Record],
-    data: list[Record],
-    width: int,
-    delimiter: str,
-    notes: list[str],
-) -> list[str] | None:
-    """The header is the last row above the data. Any before it must be titles."""
-    if not above:
-        return None
-    line, cells = above[-1]
-    cells = [" ".join(cells)] if width == 1 and delimiter == " " else cells
-    if len(cells) == width - 1 and _are_row_names([row[0] for _, row in data]):
-        cells = ["", *cells]  # R's write.table gives the row names no heading.
-    while len(cells) > width and not cells[-1]:
-        cells = cells[:-1]
-    if not any(cell for _, row in data for cell in row[len(cells) :]):
-        cells = cells + [""] * (width - len(cells))
-    filled = max(sum(map(bool, row)) for _, row in data)
-    for earlier, title in above[:-1]:
-        if len(title) == width and sum(map(bool, title)) >= max(
-            filled - 1, min(width, 2)
-        ):
-            raise ValueError(
-                f"lines {earlier} and {line} both look like the header. If one is a "
-                "title or a row of units, delete it or start it with #"
-            )
-        notes.append(f"skipped line {earlier}, a title")
-    if len(cells) != width:
+        layout.skip = above[-1].line + len(above[-1].text) - 1
+        marked = [r for r in filled if r.commented and layout.is_marked_row(r)]
+        for row in sorted({r.line: r for r in above + marked}.values()):
+            if row is not top and row.line <= layout.skip:
+                kind = (
+                    "a title"
+                    if row.line < top.line
+                    else "words under the header, such as units"
+                )
+                layout.notes.append(f"skipped {row.lines}, {kind}")
+    elif above:
         raise ValueError(
-            f"line {line} has {len(cells)} name(s), but the rows below have {width} "
-            "cells. If it is a title, start it with #; if the numbers have decimal "
-            "commas, change them to points"
+            f"line {above[-1].line} has {len(above[-1].cells)} name(s), but the rows "
+            f"below have {width} cells. For a title, pass --skip {above[-1].line}; for "
+            "decimal commas, --decimal ,"
         )
-    return [" ".join(cell.split()) for cell in cells]
+    elif header is None and data and (before := filled[: filled.index(data[0])]):
+        _take_commented_names(layout, before[-1])
 
 
-def _are_row_names(cells: list[str]) -> bool:
-    if all(cell.isdecimal() for cell in cells):
-        return all(int(a) < int(b) for a, b in pairwise(cells))
-    return not any(is_number(cell, ".") for cell in cells)
+def _names(row: Record, data: list[Record], width: int) -> list[str] | None:
+    """Its cells as one name for each column, if they can be."""
+    names = [" ".join(cell.split()) for cell in row.cells]
+    if not any("".join(other.cells[len(names) :]).strip() for other in data):
+        names += [""] * (width - len(names))  # The rows end in a separator.
+    firsts = [other.cells[0].strip() for other in data]
+    counting = all(map(str.isdecimal, firsts)) and _rising(firsts)
+    # A lone name over 1,5 is more likely to head a column with decimal commas.
+    counting &= len(names) > 1 or '"' in row.text[0]
+    if len(names) == width - 1 and (counting or not any(map(is_numeral, firsts))):
+        names = ["", *names]  # R's write.table gives the row names no heading.
+    return names[:width] if len(names) >= width and not any(names[width:]) else None
+
+
+def _rising(cells: list[str]) -> bool:
+    return all(float(a) < float(b) for a, b in pairwise(cells))
+
+
+def _is_numbered_header(layout: Layout, data: list[Record]) -> bool:
+    """Years, or pandas' 0, 1, 2, ..., above numbers of another kind."""
+    first, *below = (layout.measures(row.cells) for row in data)
+    places = [a for a, cell in enumerate(first) if is_numeral(cell)]
+    cells, line = [first[a] for a in places], data[0].line
+    under = [row[a] for row in below for a in places if a < len(row) and row[a]]
+    if not (under and all(map(str.isdecimal, cells)) and _rising(cells)):
+        return False
+    named = len(cells) < len(first)
+    unlike = not any(cell.lstrip("-").isdecimal() for cell in under)
+    counting = cells == list(map(str, range(len(cells))))
+    years = [c.isdecimal() and 1800 < float(c) < 2200 for c in (*cells, *under)]
+    dated = all(years[: len(cells)]) and (named or len(cells) > 1) and not all(years)
+    if dated and not (named or unlike) and any(years[len(cells) :]):
+        raise Ambiguous(f"line {line} could be years (--header) or data (--no-header)")
+    if dated or (counting and (named or unlike)):
+        layout.notes.append(f"took line {line} as the header, though it has numbers")
+        return True
+    if len(cells) > 1 and (counting or unlike):
+        layout.notes.append(
+            f"took line {line} as data; if it is the header, pass --header"
+        )
+    return False
+
+
+def _take_commented_names(layout: Layout, comment: Record) -> None:
+    """As numpy.savetxt writes them."""
+    cells = [cell.strip() for cell in layout.unmarked(comment)]
+    if len(cells) == len(layout.numeric) and not any(map(is_numeral, cells)):
+        layout.hinted = cells
+        if comment.text[1:]:  # Only a header has a quoted line break.
+            layout.skip = comment.line + len(comment.text) - 1
+        if re.search(r"\S[,;|\t]\S|\w_\w", comment.text[0]):  # Prose has neither.
+            layout.names = cells
+            layout.notes.append(
+                f"took the names from the comment on line {comment.line}"
+            )

@@ -1,140 +1,208 @@
-"""How a text table is laid out, judged from its first lines."""
+"""How a text table is laid out: of all the ways to read its first lines, the best."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
-from .header import headings, names_from
-from .tokens import DRESSED, MISSING, Record, is_name, is_number, records
+from .header import find_header
+from .tokens import (
+    MISSING,
+    SPACES,
+    UNSURE,
+    Ambiguous,
+    Dialect,
+    Layout,
+    Record,
+    is_numeral,
+    records,
+)
 
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,. ]\d{3}")
+NONE = "\x1f"  # a delimiter that no file has, for a table of one column
+DELIMITERS = "\t", ",", ";", "|", SPACES, " ", NONE
+_PAIR = re.compile(r"-?\d+,\d+(e[+-]?\d+)?")
 
 
 @dataclass(frozen=True)
-class Layout:
-    delimiter: str  # " " is any run of white space
-    point: str  # the decimal mark
-    width: int
-    names: list[str] | None
-    hinted: list[str] | None  # names in a comment, as numpy.savetxt writes them
-    skip: int  # the lines above the data
-    numeric: list[bool]  # for each column, as far as the first lines show
-    notes: list[str]
+class Hints:
+    """What the user has settled."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    skip: int = 0
+    header: bool | None = None
 
 
-def find_layout(head: list[str], header: bool | None) -> Layout:
-    delimiter = _delimiter(head)
-    rows = _first_records(head, delimiter)
-    if not rows:
-        raise ValueError("there is no data in it")
-    width = _commonest(len(cells) for _, cells in rows)
-    point = _decimal_mark([cell for _, cells in rows for cell in cells])
-    body = [cells for _, cells in rows[len(rows) > 1 :] if len(cells) == width]
-    numeric = [_mostly_numbers(column, point) for column in zip(*body)]
-    numeric = numeric or [True] * width
+class Merit(NamedTuple):
+    """Of a reading. More is better, and the earlier fields count most."""
 
-    notes: list[str] = []
-    count = headings(rows, body, numeric, point, header, notes)
-    above, data = rows[:count], rows[count:]
-    if not data:
-        raise ValueError("there is no data below the header")
-    names = names_from(above, data, width, delimiter, notes)
-    # With no header, or with one like "Weight, kg", a comma may not separate at all.
-    if delimiter == "," and (not above or ", " in head[above[-1][0] - 1]):
-        notes += _doubt_commas(data)
-    if delimiter == ";" and point == ".":
-        notes += _doubt_points(data)
-    skip = data[0][0] - 1
-    if above:
-        skip = above[-1][0] + sum(cell.count("\n") for cell in above[-1][1])
-    hinted = None
-    if skip and not above and header is None:
-        hinted = _commented_names(comment := head[skip - 1], delimiter, width)
-        if hinted and re.search(r"\S[,;\t]\S|\w_\w", comment):  # Prose has neither.
-            names = hinted
-            notes.append(f"took the column names from the comment on line {skip}")
-    return Layout(delimiter, point, width, names, hinted, skip, numeric, notes)
+    sound: bool
+    flawless: bool  # Every line fits.
+    numbers: int
+    only_numbers: bool
+    less_misfit: int
+    lines: int  # in rows, and not in comments
 
 
-def _first_records(head: list[str], delimiter: str) -> list[Record]:
-    rows: list[Record] = []
-    try:
-        for line, cells in records(head, delimiter):
-            if any(stripped := [cell.strip() for cell in cells]):
-                rows.append((line, stripped))
-    except ValueError:  # The head may end inside a quoted cell. Reading will tell.
-        if not rows:
-            raise
-    return rows
-
-
-def _commonest(widths: Iterable[int]) -> int:
-    """Ties go to later rows, since the first may be a title or a short header."""
-    return Counter(reversed(list(widths))).most_common(1)[0][0]
-
-
-def _mostly_numbers(column: Iterable[str], point: str) -> bool:
-    cells = [cell for cell in column if cell.lower() not in MISSING]
-    numbers = sum(is_number(c, point) or bool(DRESSED.fullmatch(c)) for c in cells)
-    return 2 * numbers >= len(cells) and (numbers > 0 or not cells)
-
-
-def _delimiter(head: list[str]) -> str:
-    for delimiter in "\t;,":
-        rows = [cells for _, cells in _first_records(head, delimiter)]
-        if not rows or _commonest(map(len, rows)) == 1:
-            continue
-        # "1.5 2.5" in one cell means that spaces separate: "1,5 2,5" is two numbers.
-        runs = [cell for cell in rows[-1] if " " in cell]
-        spaced = runs and all(
-            all(is_number(word, ".") for word in run.split())
-            and (delimiter == "," or not DRESSED.fullmatch(run))
-            for run in runs
+def find_layout(head: list[str], hints: Hints) -> Layout:
+    """The reading that finds the most numbers. If another does as well, an error."""
+    lines = head[hints.skip :]
+    text, found = "".join(lines), []
+    marks = [mark for mark in DELIMITERS if mark in (SPACES, NONE) or mark in text]
+    if hints.decimal == "," and '"' not in text:
+        marks = [mark for mark in marks if mark != ","]
+    styles = (True, False) if "#" in text or "%" in text else (True,)
+    for mark, comments in product(
+        [hints.delimiter] if hints.delimiter else marks, styles
+    ):
+        padded = f'{mark} "' in text or all(f"{mark} " in line for line in lines)
+        dialect = Dialect(mark, comments=comments, padded=padded and mark != " ")
+        layout = _reading(head, dialect, hints)
+        found.append((layout, *_merit(layout)))
+    best, rank, numbers = max(found, key=lambda entry: entry[1])
+    # Spaces find numbers inside text too, so more readings are their rivals.
+    loose = best.dialect.delimiter in (SPACES, " ") and best.dialect.decimal == "."
+    for other, merit, others in found:
+        rival = merit[:-1] == rank[:-1]
+        if (
+            loose
+            and not rank.only_numbers
+            and other.dialect.delimiter not in (SPACES, " ")
+        ):
+            rival |= merit.flawless or merit.numbers >= rank.numbers
+        differs = (
+            others != numbers and other.dialect.delimiter != best.dialect.delimiter
         )
-        return " " if spaced and delimiter != ";" else delimiter
-    return " "
+        if rival and merit.sound and differs and best.dialect.delimiter != "\t":
+            first, second = map(_shown, (best, other))
+            raise ValueError(f"line {best.rows[0].line} could be {first} or {second}")
+    if best.problem:
+        raise best.problem
+    if not (hints.delimiter or hints.decimal):
+        _doubt_commas(best, head[best.skip - 1] if best.names else ", ")
+    if len(styles) == 1 and not best.numeric[0]:  # There, a # may well begin a row.
+        best.dialect = best.dialect._replace(comments=False)
+    return best
 
 
-def _decimal_mark(cells: list[str]) -> str:
-    """A comma, where some cell such as 1,5 cannot be a count of thousands."""
-    commas = [cell for cell in cells if "," in cell and is_number(cell, ",")]
-    points = [cell for cell in cells if "." in cell and is_number(cell, ".")]
-    sure = any(not _THOUSANDS.fullmatch(cell) for cell in commas)
-    return "," if sure and len(commas) > len(points) else "."
+def _shown(layout: Layout) -> str:
+    return f"{layout.rows[0].cells!s:.200} (--delimiter {layout.dialect.delimiter!r})"
 
 
-def _doubt_commas(data: list[Record]) -> list[str]:
-    """Is 3,14 two cells or one? With no header, a leading zero is the only sign."""
-    if not all(re.fullmatch(r"-?\d+,\d+", ",".join(cells)) for _, cells in data):
-        return []
-    for line, (whole, part) in data:
-        if whole == "-0" or re.match(r"0\d", part):
-            raise ValueError(
-                f'line {line}: "{whole},{part}" looks like a decimal comma. Use a point'
-            )
-    return ["read as two columns of whole numbers, and not one with decimal commas"]
-
-
-def _doubt_points(data: list[Record]) -> list[str]:
-    """Where semicolons separate, 1.200 may well be twelve hundred."""
-    cells = [(line, c) for line, row in data for c in row if is_number(c, ".")]
-    dotted = [(line, cell) for line, cell in cells if "." in cell]
-    if not dotted or not all(_THOUSANDS.fullmatch(cell) for _, cell in dotted):
-        return []
-    for line, cell in dotted:
-        if cell.endswith("0") and len(dotted) < len(cells):
-            raise ValueError(
-                f'line {line}: "{cell}" may have a thousands separator. Remove it or, '
-                "if it is a decimal point, separate the cells with commas"
-            )
-    return [f'read the point in "{dotted[0][1]}" as a decimal point']
-
-
-def _commented_names(line: str, delimiter: str, width: int) -> list[str] | None:
-    """The words of a comment, if there is one for each column."""
-    cells = [c.strip() for c in line.lstrip("#% ").split(delimiter.strip(" ") or None)]
-    sound = len(cells) == width and all(
-        is_name(cell, ".") or not cell for cell in cells
+def _merit(layout: Layout) -> tuple[Merit, list[list[str]]]:
+    """With the numbers that it finds."""
+    # What a number means is a later question than whether it is one.
+    dialect = layout.dialect._replace(grouped=layout.dialect.delimiter != ",")
+    layout, numbers, text = replace(layout, dialect=dialect), [], False
+    rows = [row.cells for row in layout.rows if len(row.cells) == len(layout.numeric)]
+    for cells, numeric in zip(map(_given, zip(*rows)), layout.numeric):
+        if numeric:
+            numbers.append([cell for cell in cells if dialect.number(cell) is not None])
+        text |= bool(cells) and not numeric
+    body = [r for r in layout.rows if not r.commented or layout.could_be_row(r.cells)]
+    misfits = sum(
+        not (layout.could_be_row(r.cells) and layout.is_well_quoted(r)) for r in body
     )
-    return cells if sound and line.lstrip()[:1] in ("#", "%") else None
+    misfits += sum(note.startswith("skipped") for note in layout.notes)
+    count, lines = sum(map(len, numbers)), sum(len(row.text) for row in body)
+    sound = isinstance(layout.problem, Ambiguous | None)
+    return Merit(sound, not misfits, count, not text, -misfits, lines), numbers
+
+
+def _reading(head: list[str], dialect: Dialect, hints: Hints) -> Layout:
+    layout, rows, problem = Layout(dialect, hints.skip), list[Record](), None
+    try:
+        rows.extend(records(head, dialect, hints.skip))
+    except ValueError as error:  # The head may end inside a quoted cell.
+        problem = str(error)
+    counted = [row for row in rows if any(map(is_numeral, row.cells))]
+    body = [row.cells for row in counted if not row.commented]
+    if body := body or [row.cells for row in counted]:
+        # Ties go to later rows, since the first may be a title or a short header.
+        width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+        columns = [_given(c) for c in zip(*(row for row in body if len(row) == width))]
+        layout.numeric = [2 * sum(map(is_numeral, c)) >= len(c) > 0 for c in columns]
+    try:
+        if not any(layout.numeric):
+            advice = (
+                "no column holds numbers. For an unusual separator, pass --delimiter"
+            )
+            raise ValueError(
+                problem or (advice if rows[1:] else "there is no data in it")
+            )
+        measures = (layout.measures(r.cells) for r in counted if len(r.cells) == width)
+        _choose_decimal(layout, list(map(_given, zip(*measures))), hints)
+        find_header(layout, rows, hints.header)
+    except ValueError as error:
+        layout.problem = error
+    layout.rows = [row for row in rows if row.line > layout.skip]
+    if not layout.rows:
+        layout.problem = layout.problem or ValueError(
+            "there is no data below the header"
+        )
+    return layout
+
+
+def _given(column: Iterable[str]) -> list[str]:
+    return [cell.strip() for cell in column if cell.strip().lower() not in MISSING]
+
+
+def _choose_decimal(layout: Layout, columns: list[list[str]], hints: Hints) -> None:
+    """The mark of the cells that only one mark can read."""
+    cells = [cell for column in columns for cell in column if not cell.isdecimal()]
+    unsure = set(filter(UNSURE.fullmatch, cells))
+    point, comma = (
+        {
+            cell
+            for cell in {*cells} - unsure
+            if Dialect("", mark).number(cell) is not None
+        }
+        for mark in ".,"
+    )
+    mark = hints.decimal or ("," if len(comma) > len(point) else ".")
+    # Beside 2,5 a 1.234 may be a slip. It groups digits in a column with no decimals.
+    grouped = point != comma and (
+        any(unsure & {*c} and mark not in "".join(c) for c in columns)
+        or any(re.search(r"[ .,]\d{3}[.,]", cell) for cell in point | comma)
+    )
+    grouped = bool(hints.decimal) or grouped
+    layout.dialect = layout.dialect._replace(decimal=mark, grouped=grouped)
+    dotted = sorted(cell for cell in unsure if "." in cell)
+    if (
+        dotted
+        and point == comma
+        and layout.dialect.delimiter == ";"
+        and not hints.decimal
+    ):
+        for cell in dotted if len(cells) < sum(map(len, columns)) else ():
+            if cell.endswith("0"):  # among whole numbers
+                raise Ambiguous(two_readings(cell))
+        layout.notes.append(f'read the point in "{dotted[0]}" as a decimal point')
+
+
+def two_readings(cell: str) -> str:
+    mark, other = ".," if "." in cell else ",."
+    return (
+        f'"{cell}" could be {cell.replace(mark, ".")} (--decimal {mark}) or, with a '
+        f"thousands separator, {cell.replace(mark, '')} (--decimal {other})"
+    )
+
+
+def _doubt_commas(layout: Layout, header: str) -> None:
+    """Is 3,14 two cells or one? Only a header, or digits such as 3,05, can tell."""
+    lines = {row.line: row.text[0].strip() for row in layout.rows if not row.commented}
+    pairs = {i: text for i, text in lines.items() if _PAIR.fullmatch(text)}
+    one = len(layout.numeric) == 1
+    if not pairs or (not one and len(pairs) < len(lines)):
+        return
+    if ("," if one else ", ") not in header:
+        return
+    for line, text in pairs.items():
+        if one or re.match(r"-0,|.*,(0\d|\d{14}|.*e)", text):
+            raise ValueError(
+                f'line {line}: "{text}" could be one number with a decimal comma '
+                "(--decimal ,) or two numbers (--delimiter ,)"
+            )
+    layout.notes.append("read as two columns; for decimal commas, pass --decimal ,")

@@ -1,69 +1,154 @@
-"""The lines and cells of a text table: what is a row, a comment, a number or a name."""
+"""A text table's lines as rows of cells, and its cells as numbers."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 MISSING = {"", "na", "n/a", "nan", "#n/a", "<na>"}
-_PLAIN = r"[+\-\u2212]?(?:\d+{0}?\d*|{0}\d+)(?:[eE][+\-\u2212]?\d+)?"
+SPACES = "spaces"  # as a delimiter: any run of spaces and tabs
 _NUMBER = {
-    point: re.compile(_PLAIN.format(re.escape(point)) + r"|[+-]?(?i:inf(inity)?)", re.A)
-    for point in ".,"
+    decimal: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?P<mark>[{other}'\u2019\xa0\u202f ])\d{{3}}"
+        rf"(?:(?P=mark)\d{{3}})*|\d+|(?=[{decimal}]\d))(?:[{decimal}]\d+|\.(?!\d))?"
+        r"(?:[eE][+-]?\d+)?|(?i:inf|infinity))",
+        re.A,
+    )
+    for decimal, other in (".,", ",.")
 }
-# A number with grouped digits, a currency, a percent sign or an accountant's brackets.
+UNSURE = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3}|( \d{3})+)")  # grouped digits, or not
+# Meant as a number, but with a currency, a percent sign, brackets or the wrong mark.
 DRESSED = re.compile(
-    r"[-+\u2212($€£¥<>' ]*(\d{1,3}([,.'\u2019\s]\d{3})+|\d+)([.,]\d+)?\s?[-%)$€£¥]?"
+    r"[-+(\[{$€£¥<>' ]*(\d{1,3}([,.\s]\d{3})+|\d+)([.,]\d+)?\s?[-%)\]}$€£¥]*[,;]?"
 )
-_TRAILING_COMMENT = re.compile(r"([-+\d.eE,;\s]*[\d.])\s+(#|%\s*[^\s\d.,;+-]).*", re.S)
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-
-Record = tuple[int, list[str]]  # a line number, and the cells that start on that line
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # but no spreadsheet's error
+_AFTER_NUMBERS = re.compile(r"([-+\d.eE,;\s]*[\d.])\s+(# ?|%\s*[^\s\d.,;+-]).*", re.S)
 
 
-def is_number(cell: str, point: str) -> bool:
-    return bool(_NUMBER[point].fullmatch(cell))
+class Ambiguous(ValueError):
+    """The cells are found, but can be understood in two ways."""
 
 
-def is_name(cell: str, point: str) -> bool:
-    return number(cell, point) is None and bool(re.search(r"[^\d\s.,+-]", cell))
+class Dialect(NamedTuple):
+    delimiter: str
+    decimal: str = "."
+    grouped: bool = False  # In an UNSURE cell, any other mark is known to group digits.
+    comments: bool = (
+        True  # A comment may follow numbers, or hold a lone quotation mark.
+    )
+    padded: bool = False  # Spaces after a delimiter are no part of the cell.
+
+    def number(self, cell: str) -> float | None:
+        """NaN for a missing cell, and None for a word."""
+        cell = cell.strip().replace("\u2212", "-")
+        if not (match := _NUMBER[self.decimal].fullmatch(cell)):
+            return math.nan if cell.lower() in MISSING else None
+        if match["mark"] and not self.grouped and UNSURE.fullmatch(cell):
+            return None
+        return float(cell.replace(match["mark"] or "_", "").replace(",", "."))
 
 
-def number(cell: str, point: str) -> float | None:
-    """NaN for a missing cell, and None for a word."""
-    cell = cell.strip()
-    if _NUMBER[point].fullmatch(cell):
-        return float(cell.replace(",", ".").replace("\u2212", "-"))
-    return float("nan") if cell.lower() in MISSING else None
+class Record(NamedTuple):
+    line: int  # the first of its lines
+    cells: list[str]
+    text: list[str]  # those lines
+
+    @property
+    def lines(self) -> str:
+        last = self.line + len(self.text) - 1
+        return f"lines {self.line} to {last}" if self.text[1:] else f"line {last}"
+
+    @property
+    def commented(self) -> bool:
+        return bool(_COMMENT.match(self.text[0]))
 
 
-def records(
-    lines: Iterable[str], delimiter: str, comments: list[Record] | None = None
-) -> Iterator[Record]:
-    """The rows that are not blank or comments. Those go to `comments`, if given."""
-    start = 0  # of the row being read, which a quoted line break can prolong
+@dataclass
+class Layout:
+    dialect: Dialect
+    skip: int  # the lines down to the end of the header
+    numeric: list[bool] = field(default_factory=list)  # as far as the first lines show
+    names: list[str] | None = None
+    hinted: list[str] | None = None  # names in a comment that might be prose
+    rows: list[Record] = field(default_factory=list)  # the first below the header
+    notes: list[str] = field(default_factory=list)
+    problem: ValueError | None = None
 
-    def content() -> Iterator[str]:
+    def measures(self, cells: list[str]) -> list[str]:
+        return [cell.strip() for cell, wanted in zip(cells, self.numeric) if wanted]
+
+    def could_be_row(self, cells: list[str]) -> bool:
+        numbers = map(self.dialect.number, self.measures(cells))
+        return len(cells) == len(self.numeric) and None not in numbers
+
+    def unmarked(self, comment: Record) -> list[str]:
+        cells = [comment.cells[0].lstrip("#% \t"), *comment.cells[1:]]
+        return (
+            cells[1:]
+            if self.dialect.delimiter in (SPACES, " ") and not cells[0]
+            else cells
+        )
+
+    def is_marked_row(self, comment: Record) -> bool:
+        cells = self.unmarked(comment)
+        return self.could_be_row(cells) and any(map(is_numeral, cells))
+
+    def is_well_quoted(self, row: Record) -> bool:
+        """As a CSV writer would have done it."""
+        if '"' not in (text := "".join(row.text)):
+            return True
+        mark = re.escape(self.dialect.delimiter.replace(SPACES, " "))
+        cell = rf'(?: *+"(?:[^"]|"")*+"|[^"{mark}]*+)'
+        return bool(re.fullmatch(rf"{cell}(?:{mark}{cell})*+", text.rstrip("\r\n")))
+
+    def check_quotes(self, row: Record) -> None:
+        """A stray quotation mark must not swallow the rows down to the next one."""
+        mark = None if self.dialect.delimiter == SPACES else self.dialect.delimiter
+        apart = (line.replace('"', "").rstrip("\r\n").split(mark) for line in row.text)
+        fits = (
+            len(c) == len(self.numeric) and all(map(is_numeral, self.measures(c)))
+            for c in apart
+        )
+        if row.text[1:] and (sum(fits) > 1 or not self.is_well_quoted(row)):
+            raise ValueError(
+                f"{row.lines} could be one row with a quoted cell, or rows with a "
+                f"stray quotation mark in line {row.line}. Close it, or remove it"
+            )
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether it was meant as a number, under either decimal mark."""
+    cell = cell.strip().replace("\u2212", "-")
+    return any(form.fullmatch(cell) for form in (*_NUMBER.values(), DRESSED))
+
+
+def records(lines: Iterable[str], dialect: Dialect, skip: int) -> Iterator[Record]:
+    """Every line after `skip` that is not blank belongs to exactly one of these."""
+    spaces, start, text = dialect.delimiter == SPACES, 0, list[str]()
+    blank = " \t\r\n" if spaces else " \t\r\n".replace(dialect.delimiter, "")
+
+    def feed() -> Iterator[str]:
         nonlocal start
         for count, line in enumerate(lines, 1):
-            if not start:
-                bare = line.strip()
-                if not bare or (bare[0] in "#%" and not _SPREADSHEET_ERROR.match(bare)):
-                    if bare and comments is not None:
-                        comments.append((count, bare.split(delimiter.strip() or None)))
+            if not text:
+                if count <= skip or not line.strip(blank):
                     continue
                 start = count
-                if "#" in line or "%" in line:
-                    match = _TRAILING_COMMENT.fullmatch(line)
-                    line = match[1] if match else line
-            yield " ".join(line.split()) if delimiter == " " else line
-        if start:
+            text.append(line)
+            if count == start and ("#" in line or "%" in line):
+                if dialect.comments and _COMMENT.match(line):
+                    line = line.replace('"', "")
+                if (match := _AFTER_NUMBERS.fullmatch(line)) and (
+                    dialect.comments or (spaces and match[2] == "# ")
+                ):
+                    line = match[1]
+            yield line.replace("\t", " ").rstrip(" \r\n") + "\n" if spaces else line
+        if text:
             raise ValueError(f"line {start}: a quotation mark is never closed")
 
-    try:
-        for cells in csv.reader(content(), delimiter=delimiter, skipinitialspace=True):
-            yield start, cells
-            start = 0
-    except csv.Error as error:
-        raise ValueError(
-            f"line {start}: {error}; is a quotation mark unclosed?"
-        ) from None
+    delimiter, padded = " " if spaces else dialect.delimiter, spaces or dialect.padded
+    for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=padded):
+        yield tuple.__new__(Record, (start, cells, text))  # twice as quick as Record()
+        text = []
