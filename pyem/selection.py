@@ -27,9 +27,7 @@ class Candidate(NamedTuple):
     bic: float
     aic: float
     collapsed: bool  # in some component
-    ties: float = (
-        0.0  # What the criterion gains from tied values. Ranking adds it back.
-    )
+    ties: float = 0.0  # the criterion's gain from tied values, which ranking undoes
 
 
 @dataclass(frozen=True)

@@ -47,11 +47,10 @@ class Seeder:
 
     def starts(self) -> Iterator[Mixture]:
         """Starts without end."""
-        complete = all(part is not None for part in vars(self.plan.given).values())
+        plan = self.plan
+        complete = all(part is not None for part in vars(plan.given).values())
         for turn in count():
-            yield self._completed(
-                None if complete else self._start(self.plan.method, turn)
-            )
+            yield self._completed(None if complete else self._start(plan.method, turn))
 
     def moved(self, mixture: Mixture, row: Array) -> Mixture:
         """A start in which the component that can best be spared has only this row."""
@@ -102,9 +101,7 @@ class Seeder:
         needle = method == "needle" and view.n > 10 * k
         if method == "merge":
             centres = _merge_down(view, k, rng)
-        elif (
-            method == "random"
-        ):  # These lie so close that EM alone would not part them.
+        elif method == "random":  # These lie too close for EM alone to part them.
             shares = rng.random((k, view.n)) * view.weights
             centres = shares @ view.X / shares.sum(axis=1, keepdims=True)
         elif method == "random_from_data":
@@ -137,10 +134,14 @@ class Seeder:
         standard = X - np.einsum("n,nd", shares, X)
         variances = np.einsum("n,nd,nd->d", shares, standard, standard)
         standard /= np.sqrt(variances + self.survey.floor)
-        # k-means would cut along any flag, unless a step of its grid counted as short.
-        damped = standard * np.sqrt(
-            variances / (variances + 12 * self.survey.resolution + 1e-300)
+        # Undo what a wild value did to its column. And k-means would cut along any
+        # flag, unless a step of its grid counted as short.
+        usual = (
+            np.minimum(variances, self.survey.most)
+            + self.survey.floor
+            + 12 * self.survey.resolution
         )
+        damped = standard * np.sqrt(variances / usual)
         views = {"raw": X, "standard": damped, "white": standard}
         if d < min(n, MOST_WHITENED):
             products = second_moments(Rows(standard, shares, n_jobs=n_jobs))

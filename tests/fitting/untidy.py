@@ -94,6 +94,8 @@ KINDS = {
 MIXES = {
     "flags and counts": changed(triangle, flags, counts),
     "flags and a wild row": changed(triangle, flags, with_rows(1e9, 1)),
+    "loud noise and a wild row": changed(triangle, loud_noise, with_rows(1e12, 1)),
+    "flags and loud noise": changed(triangle, flags, loud_noise),
     "rounded and far apart": changed(triangle, rounded, far),
     "rounded and loud noise": changed(triangle, rounded, loud_noise),
     "zeros, rounded": changed(zeros, rounded),
