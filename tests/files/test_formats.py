@@ -85,14 +85,19 @@ def test_a_sheet_is_chosen_by_name_or_number(read):
         ["day", "x", "y"],
         [day, 1.125, 2],
         [day, 2.25, 7],
-        [None, 3.375, 9],
+        [day, 1.5, 1],
+        [None, 4.875, 10],
     ]
     content = workbook(notes=[["a"], [1]], data=rows)
     assert "--sheet" in read(content).notes[0]
     for sheet in "data", 2:
         table = read(content, sheet=sheet)
-        assert table.data.tolist() == [[1.125, 2], [2.25, 7]]
-        assert "left out line 6: totals" in " ".join(table.notes)
+        assert table.data.tolist() == [[1.125, 2], [2.25, 7], [1.5, 1]]
+        assert "left out line 7: totals" in " ".join(table.notes)
+    assert read(workbook(a=[["x"], [1.125], ["2,5"]]), decimal=",").data.tolist() == [
+        [1.125],
+        [2.5],
+    ]
     with pytest.raises(ValueError, match=r"no sheet 'x'.*'notes', 'data'"):
         read(content, sheet="x")
     with pytest.raises(ValueError, match=r'line 3, column "x": "#DIV/0!"'):

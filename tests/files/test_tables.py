@@ -75,6 +75,12 @@ def test_without_a_header(read, text):
         "x,y,essay\n" + ROWS.replace("\n", "," + "w" * 200_000 + "\n"),
         "ID,x,y\n71,1.5,-2\n12,0.25,1000\n30,3,4.125\n",
         '# He said, "go\nx,y\n' + ROWS,
+        "Operator,Smith\nDate,2024-05-01\nx,y\n" + ROWS,
+        "Report,May\n\nx,y\n" + ROWS,
+        ",x,y\nunit,cm,kg\na,1.5,-2\nb,0.25,1000\nc,3,4.125\n",
+        "tag,x,y,\n#A1,1.5,-2,\nb,0.25,1000\nc,3,4.125\n",
+        "plot\tx\ty\nPlot 1\t1.5\t-2\nPlot 2\t0.25\t1000\nPlot 3\t3\t4.125\n",
+        '"x" "y"\n"3" 1.5 -2\n"1" 0.25 1000\n"2" 3 4.125\n',
         "sep=;\nx;y\n1,5;-2\n0,25;1000\n3;4,125\n",
         "My results, 3 of them, in full\n\nx,y\n" + ROWS,
         "My results,\nx,y\n" + ROWS,
@@ -117,6 +123,13 @@ def test_with_a_header(read, text):
         ("1,125;2,375\n3,625;4,875\n", "1.125 (--decimal ,) or, with a thousands"),
         ("who,2020,2025\na,1500,2100\nb,2600,900\n", "years (--header) or data"),
         ("a 1,2020,2025\nb 2,1500,2100\nc 7,2600,900\n", "years (--header) or data"),
+        ("n,x,y\n#A1,0.5,50\n#A2,9.5,?\n#A3,9.1,80\n", 'line 3, column "y": "?"'),
+        (
+            "n,x,y\nAl,,\nBo,-,ND\nCy,0.5,50\nDi,9.5,81\nEd,1,2\n",
+            'line 3, column "x": "-"',
+        ),
+        ("1 200\t3,5\n2 400\t4,5\n", "could be"),
+        ("n,x,y\nAl,1.5\nBo,2,3\nCy,4,9\n", "line 2 has 2 cell"),
         ("Title\n" + ROWS, "--skip 1"),
         ("x,y\n" + ROWS + "1e999,1\n", "not a finite number"),
         ("a:b\n1:2\n", "--delimiter"),
@@ -152,12 +165,18 @@ def test_whatever_is_left_out_or_guessed_is_noted(read):
         ("sample,400,450\nA,0.1,0.5\nB,0.3,0.2\n", "--header"),
         ("0,1,2\n20,54,7\n22,61,9\n", "--header"),
         ("x\n1\n\n2\n\n\n", "skipped 1 blank"),
+        ("x\r1\r\r2\r", "skipped 1 blank"),
+        ("n,400.5,450.5\nA,0.1,0.5\nB,0.3,0.2\n", "--header"),
+        ("n,x,y\na,1.5,2\n# bad,99,98\nc,3.1,9\n", "line 3 as data"),
     ):
         assert note in read(text).notes[0]
 
 
 def test_rows_that_only_look_like_headings_or_totals_are_kept(read):
     assert len(read("name,a\nAnn,\nBob,2\nCy,5\nDi,4\n")) == 4
+    assert len(read("x,y\n1,10\n2,20\n3,30\n")) == 3
+    assert len(read("0 1\n0.1 0.905\n0.2 0.819\n")) == 3
+    assert len(read("dose,n\n10,3\n20,8\n30,12\n40,6\n100,2\n", weights="n")) == 5
     assert len(read("Ann,,\nBob,2,3\nCy,5,1\nDi,4,4\n")) == 4
     assert len(read("rating,a\ngood,1\naverage,2\naverage,7\n")) == 3
 
@@ -176,6 +195,7 @@ def test_names_put_the_columns_in_order(read):
 def test_headers_of_numbers(read):
     assert read("0,1\n1.5,2.0\n3.0,4.0\n").columns == ["0", "1"]
     assert read("land,2019,2020\na,1,2\nb,3,4\n").columns == ["2019", "2020"]
+    assert read("land,2022,2021\na,1.5,2\nb,3,4\n").columns == ["2022", "2021"]
     assert read("0,1\n1,2\n3,4\n").columns is None
     assert read("400,410\n1,2\n", header=True).columns == ["400", "410"]
     assert len(read("0,1\n1.5,2.0\n", header=False)) == 2
@@ -244,6 +264,9 @@ def test_any_text_gives_a_table_or_a_message(read, text):
         ("x;y\n2,5;1.234\n3,5;987\n", [[2.5, 1234], [3.5, 987]]),
         ("x;y\n1'346.7;2\n5.5;3\n", [[1346.7, 2], [5.5, 3]]),
         ("x\n1,5\n2,25\n", [[1.5], [2.25]]),
+        ("x\ty\n1 200\t3,5\n2 400\t4,5\n", [[1200, 3.5], [2400, 4.5]]),
+        ("Datum;Wert\n01.01.2020;2,92\n02.01.2020;3,5\n", [[2.92], [3.5]]),
+        ("who,score\nPatient 1,19\nPatient 2,25\n", [[19], [25]]),
     ],
 )
 def test_grouped_digits_and_decimal_commas(read, text, expected):
@@ -260,6 +283,8 @@ def test_grouped_digits_and_decimal_commas(read, text, expected):
         ("1,125;2\n", {"decimal": ","}, [[1.125, 2]]),
         ("1,125;2\n", {"decimal": "."}, [[1125, 2]]),
         ("a;b\n25;1.200\n", {"decimal": ","}, [[25, 1200]]),
+        ("# of rooms,price\n3,4.5\n", {"columns": "# of rooms", "header": True}, [[3]]),
+        ("# x y\n3 4.5\n", {"header": True}, [[3, 4.5]]),
         ("1:2\n", {"delimiter": ":"}, [[1, 2]]),
         ("1 2\t3\n", {"delimiter": "tab"}, [[3]]),
         ('3 "runs\n9,9\n1.5,2\n', {"skip": 2}, [[1.5, 2]]),
@@ -285,6 +310,7 @@ BODY = "a,1.5,20\nb,2.25,35\nc,4,11\nd,7.5,60\ne,3,14\n"
 @pytest.mark.parametrize(
     "text, places",
     [
+        ("n,x,y\n-,-,-\n" + BODY, "line 2"),
         ("n,x,y\n,cm,kg\n" + BODY, "line 2"),
         ("n,x,y\n" + BODY + "anything,18.25,140\n", "line 7"),
         ("n,x,y\n" + BODY + ",,\nSum,Total,140\n", "line 8"),
@@ -368,3 +394,15 @@ def test_ranges_and_exclusions(read):
 def test_a_wide_header_of_numbers(read):
     frame = pd.DataFrame(np.full((2, 20_000), 0.5))
     assert read(frame.to_csv(index=False)).shape == (2, 20_000)
+
+
+def test_a_foot_may_hold_a_ratio_the_weights_or_only_means(read):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(9, 99, (20, 2)).round(1))
+    frame.columns = ["people", "area"]
+    for foot in frame.sum(), frame.mean():
+        table = pd.concat([frame, foot.to_frame().T])
+        if foot.people > 99:
+            table = table.assign(density=table.people / table.area)
+        assert len(read(table.to_csv(index=False))) == 20
+    text = "x,n\n1.5,3\n2.5,8\n3.5,12\nTotal,23\n"
+    assert read(text, weights="n").weights.tolist() == [3, 8, 12]

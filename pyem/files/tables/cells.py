@@ -110,18 +110,20 @@ def _rows(
 ) -> Iterator[Record]:
     """The rows, all of one width. Any other line is a comment, a note or an error."""
     width, prose, marked = len(layout.numeric), False, list[Record]()
+    doubted = []
     for row in source:
         line, cells, text = row
         if len(text) > 1:
             layout.check_quotes(row)
         if ("#" in cells[0] or "%" in cells[0]) and row.commented:
-            if not layout.numeric[0] and layout.could_be_row(cells):
-                yield row
-            elif layout.is_marked_row(row) or len(text) > 1:
-                marked.append(row)
-            else:
-                prose = True
-            continue
+            if layout.is_comment(row):
+                if layout.is_marked_row(row) or len(text) > 1:
+                    marked.append(row)
+                else:
+                    prose = True
+                continue
+            if cells[0][1:2].isspace():
+                doubted.append(row.lines)
         if len(cells) != width:  # Allow for trailing separators.
             short = (
                 layout.names
@@ -142,6 +144,8 @@ def _rows(
                 f"{row.lines} could be a comment, or a row that starts "
                 f'"{row.cells[0]:.60}". Put a space after its mark, or remove the mark'
             )
+    if doubted:
+        notes.append(f"read {listed(doubted)} as data, though marked like a comment")
     if marked:
         notes.append(
             f"left out {listed([row.lines for row in marked])}, marked as comments"

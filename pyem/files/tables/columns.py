@@ -150,5 +150,5 @@ def find(keys: Keys, names: list[str] | None, width: int) -> list[int]:
 
 
 def _fold(name: str) -> str:
-    """Less its case, and the apostrophe that guards a spreadsheet from formulas."""
-    return " ".join(name.removeprefix("'").casefold().split())
+    """Less its case, a comment's mark, and the apostrophe that guards a formula."""
+    return " ".join(name.lstrip("'#% ").casefold().split())

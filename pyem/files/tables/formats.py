@@ -87,6 +87,7 @@ class Text:
         with self.open() as file:
             lines = trailing = 0
             while block := file.read(2**20):
+                block = block if "\n" in block else block.replace("\r", "\n")
                 lines += block.count("\n")
                 trailing = block[len(block.rstrip()) :].count("\n")
         return lines - trailing + 1 if lines else 0
@@ -154,7 +155,7 @@ def standard_input() -> IO[bytes]:
 
 @contextmanager
 def sheet_as_csv(
-    path: Path, sheet: str | int | None, notes: list[str]
+    path: Path, sheet: str | int | None, commas: bool, notes: list[str]
 ) -> Iterator[Text]:
     """A sheet has titles, units and totals as a text table does, so it becomes one."""
     openpyxl = library("openpyxl", "an .xlsx file")
@@ -177,7 +178,13 @@ def sheet_as_csv(
             )
         with unreadable("an .xlsx workbook"):
             page.reset_dimensions()  # Some writers state them wrongly.
-            rows = list(page.values)
+            rows = [
+                [
+                    str(c).replace(".", ",") if commas and type(c) is float else c
+                    for c in row
+                ]
+                for row in page.values
+            ]
         width = max(map(len, rows), default=0)
         while rows and all(
             cell is None for cell in rows[-1]

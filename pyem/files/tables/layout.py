@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .header import find_header
 from .tokens import (
+    BLANKS,
     MISSING,
     SPACES,
     UNSURE,
@@ -21,7 +22,7 @@ from .tokens import (
 )
 
 NONE = "\x1f"  # a delimiter that no file has, for a table of one column
-DELIMITERS = "\t", ",", ";", "|", SPACES, " ", NONE
+DELIMITERS = "\t", ",", ";", "|", *BLANKS, NONE
 _PAIR = re.compile(r"-?\d+,\d+(e[+-]?\d+)?")
 
 
@@ -62,16 +63,18 @@ def find_layout(head: list[str], hints: Hints) -> Layout:
         layout = _reading(head, dialect, hints)
         found.append((layout, *_merit(layout)))
     best, rank, numbers = max(found, key=lambda entry: entry[1])
-    # Spaces find numbers inside text too, so more readings are their rivals.
-    loose = best.dialect.delimiter in (SPACES, " ") and best.dialect.decimal == "."
     for other, merit, others in found:
         rival = merit[:-1] == rank[:-1]
-        if (
-            loose
-            and not rank.only_numbers
-            and other.dialect.delimiter not in (SPACES, " ")
+        # Spaces find numbers in text and in grouped digits, so they have more rivals.
+        if best.dialect.delimiter in BLANKS and other.dialect.delimiter not in (
+            *BLANKS,
+            NONE,
         ):
-            rival |= merit.flawless or merit.numbers >= rank.numbers
+            rival |= merit.flawless and merit.only_numbers
+            if best.dialect.decimal == "." and not rank.only_numbers:
+                rival |= merit.flawless or merit.numbers >= rank.numbers
+        if best.dialect.delimiter == "," and not rank.only_numbers:  # So do commas.
+            rival |= merit.flawless and other.dialect.decimal == ","
         differs = (
             others != numbers and other.dialect.delimiter != best.dialect.delimiter
         )
@@ -101,11 +104,12 @@ def _merit(layout: Layout) -> tuple[Merit, list[list[str]]]:
         if numeric:
             numbers.append([cell for cell in cells if dialect.number(cell) is not None])
         text |= bool(cells) and not numeric
-    body = [r for r in layout.rows if not r.commented or layout.could_be_row(r.cells)]
+    body = [r for r in layout.rows if not (layout.numeric and layout.is_comment(r))]
     misfits = sum(
         not (layout.could_be_row(r.cells) and layout.is_well_quoted(r)) for r in body
     )
     misfits += sum(note.startswith("skipped") for note in layout.notes)
+    misfits += layout.strained
     count, lines = sum(map(len, numbers)), sum(len(row.text) for row in body)
     sound = isinstance(layout.problem, Ambiguous | None)
     return Merit(sound, not misfits, count, not text, -misfits, lines), numbers

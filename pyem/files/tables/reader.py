@@ -121,8 +121,8 @@ def _read(
 ) -> Table:
     kind, notes = formats.kind_of(path), list[str]()
     if kind == "xlsx":
-        with formats.sheet_as_csv(path, sheet, notes) as text:
-            hints = replace(hints, delimiter=",")
+        hints = replace(hints, delimiter=",", decimal=hints.decimal or ".")
+        with formats.sheet_as_csv(path, sheet, hints.decimal == ",", notes) as text:
             table = _read_text(text, hints, choice)
         return replace(table, notes=notes + table.notes)
     if kind not in ("text", "gzip", "npy", "parquet"):
@@ -170,7 +170,9 @@ def _table(cells: Cells, choice: Choice, totals: bool) -> Table:
         [*find(key, names, width), None][0] for key in (choice.label, choice.weights)
     )
     if totals:  # Without a row of totals, a column may turn out to count 1 to n.
-        trial = choice.measurements(cells, data, [])
+        trial = choice.measurements(cells, data, []) + find(
+            choice.weights, names, width
+        )
         if summaries := summary_rows(_columns(data, trial)):
             rows = np.delete(np.arange(n), left_out)[summaries].tolist()
             places = listed(list(map(cells.place, sorted(rows))))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 MISSING = {"", "na", "n/a", "nan", "#n/a", "<na>"}
 SPACES = "spaces"  # as a delimiter: any run of spaces and tabs
+BLANKS = SPACES, " "
 _NUMBER = {
     decimal: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?P<mark>[{other}'\u2019\xa0\u202f ])\d{{3}}"
@@ -56,9 +57,16 @@ class Record(NamedTuple):
     text: list[str]  # those lines
 
     @property
+    def last(self) -> int:
+        return self.line + len(self.text) - 1
+
+    @property
     def lines(self) -> str:
-        last = self.line + len(self.text) - 1
-        return f"lines {self.line} to {last}" if self.text[1:] else f"line {last}"
+        return (
+            f"lines {self.line} to {self.last}"
+            if self.text[1:]
+            else f"line {self.line}"
+        )
 
     @property
     def commented(self) -> bool:
@@ -74,6 +82,7 @@ class Layout:
     hinted: list[str] | None = None  # names in a comment that might be prose
     rows: list[Record] = field(default_factory=list)  # the first below the header
     notes: list[str] = field(default_factory=list)
+    strained: bool = False  # The header fits only by leaving the first column unnamed.
     problem: ValueError | None = None
 
     def measures(self, cells: list[str]) -> list[str]:
@@ -83,13 +92,18 @@ class Layout:
         numbers = map(self.dialect.number, self.measures(cells))
         return len(cells) == len(self.numeric) and None not in numbers
 
+    def is_comment(self, row: Record) -> bool:
+        """Where the first column is text, a cell there may begin with the mark."""
+        if not row.commented or self.numeric[0]:
+            return row.commented
+        tagged = row.text[0].lstrip()[1:2].isalnum() and any(
+            map(is_numeral, row.cells[1:])
+        )
+        return not (tagged or self.could_be_row(row.cells))
+
     def unmarked(self, comment: Record) -> list[str]:
         cells = [comment.cells[0].lstrip("#% \t"), *comment.cells[1:]]
-        return (
-            cells[1:]
-            if self.dialect.delimiter in (SPACES, " ") and not cells[0]
-            else cells
-        )
+        return cells[1:] if self.dialect.delimiter in BLANKS and not cells[0] else cells
 
     def is_marked_row(self, comment: Record) -> bool:
         cells = self.unmarked(comment)
