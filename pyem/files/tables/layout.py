@@ -95,10 +95,11 @@ def _shown(layout: Layout) -> str:
 
 
 def _merit(layout: Layout) -> tuple[Merit, list[list[str]]]:
-    """With the numbers that it finds."""
+    """With the names and numbers that it finds."""
     # What a number means is a later question than whether it is one.
     dialect = layout.dialect._replace(grouped=layout.dialect.delimiter != ",")
-    layout, numbers, text = replace(layout, dialect=dialect), [], False
+    layout, text = replace(layout, dialect=dialect), False
+    numbers: list[list[str]] = []
     rows = [row.cells for row in layout.rows if len(row.cells) == len(layout.numeric)]
     for cells, numeric in zip(map(_given, zip(*rows)), layout.numeric):
         if numeric:
@@ -111,8 +112,12 @@ def _merit(layout: Layout) -> tuple[Merit, list[list[str]]]:
     misfits += sum(note.startswith("skipped") for note in layout.notes)
     misfits += layout.strained
     count, lines = sum(map(len, numbers)), sum(len(row.text) for row in body)
+    names = [name for name in layout.names or () if name]
     sound = isinstance(layout.problem, Ambiguous | None)
-    return Merit(sound, not misfits, count, not text, -misfits, lines), numbers
+    return Merit(sound, not misfits, count, not text, -misfits, lines), [
+        *numbers,
+        names,
+    ]
 
 
 def _reading(head: list[str], dialect: Dialect, hints: Hints) -> Layout:
