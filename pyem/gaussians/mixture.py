@@ -1,15 +1,15 @@
 """A mixture's parameters, and what one pass of the kernel can say about points."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernel import BY_ROW, Array, Components
 from ..covariance import FORMS, Form
-from ..rows.chunks import Chunk, Rows
+from ..rows.chunks import LONGEST, Chunk, Rows
 
 _VARIANCE = np.array([0.5 / np.pi])
 _ROUND: Any = _VARIANCE, _VARIANCE, (), _VARIANCE[:, None]
@@ -118,9 +118,13 @@ class Mixture:
         """A row can cost the cube of its holes, so the chunk is cut up further."""
         if "sums" in request:
             request["sums"][:] = 0
-        holes = np.isnan(chunk.X)
-        costs = self.form.cost_of_holes(self.k, self.d, holes.sum(axis=1, dtype=float))
-        for part in chunk.parts(costs):
+        parts: Iterable[slice] = [slice(0, len(chunk.X))]
+        cost = partial(self.form.cost_of_holes, self.k, self.d)
+        if len(chunk.X) * cost(np.array(self.d, float)) > LONGEST:  # at the worst
+            parts = chunk.parts(
+                cost(np.einsum("nd->n", np.isnan(chunk.X), dtype=float))
+            )
+        for part in parts:
             own = {
                 name: value[part] if name in BY_ROW and value is not None else value
                 for name, value in request.items()

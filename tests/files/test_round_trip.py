@@ -112,7 +112,8 @@ def has_two_readings(file):
         or all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in cells)
     ):
         return True
-    for other in ",;\t| ".replace(file.delimiter, ""):
+    # A tab beside spaces could be part of a cell, or of a run of white space.
+    for other in ",;\t| ".replace(file.delimiter, "") + " " * ("\t" in file.text):
         text = io.StringIO(
             file.text.replace("\t", " ") if other == " " else file.text, ""
         )

@@ -97,6 +97,7 @@ def test_rows_with_many_holes_go_to_the_kernel_a_few_at_a_time(monkeypatch):
 
 def test_a_chunk_in_parts_gives_the_same_step(monkeypatch):
     case = make_case("full", 300, 5, 3, missing=0.3)
-    monkeypatch.setattr(chunks, "LONGEST", 2000)
+    for module in "pyem.rows.chunks", "pyem.gaussians.mixture":
+        monkeypatch.setattr(f"{module}.LONGEST", 2000)
     assert_close(parameters(case.fit()), case.textbook()[3])
     assert_close([case.model().impute(case.X)], [case.textbook()[2]])
