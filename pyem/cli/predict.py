@@ -3,7 +3,7 @@
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -54,52 +54,44 @@ def run(args: Namespace) -> None:
     cells = np.array([csv_cell(name) for name in classes], dtype=object)
     order = np.argsort(classes)
     names = [f"input_{name}" if name in header else name for name, _ in table.kept]
-    text, blank, unlabelled = csv_line([*names, *header]), "," * (len(header) - 1), 0
+    top, blank, unlabelled = csv_line([*names, *header]), "," * (len(header) - 1), 0
 
-    # A batch is some of the file's rows, of which those left out are not in the table.
-    step, left_out = (
-        max(1, BATCH // (len(header) + len(names))),
-        np.array(table.left_out),
-    )
-    total = len(table) + len(left_out)
+    def answers(rows: Rows) -> tuple[Array, list[Array]]:
+        if isinstance(model, Perceptron):
+            rows.require_finite()
+        X = rows.X if isinstance(model, Perceptron) else rows
+        labels = order[np.searchsorted(classes, model.predict(X), sorter=order)]
+        return labels, [output(X) for output in outputs]
+
+    for part, rows, places in _batches(table, BATCH // len([*names, *header]) or 1):
+        size = part.stop - part.start
+        labels, numbers = answers(rows) if rows.n else (order[:0], [np.empty(0)])
+        if rows.n == size and not (names or hasattr(model, "classes_")):  # Only numbers
+            text = csv_text(np.column_stack([labels, *numbers]), DIGITS)
+        else:
+            rest = csv_text(np.column_stack(numbers), DIGITS).splitlines()
+            lines = np.full(size, blank, object)
+            lines[places] = list(map(",".join, zip(cells[labels].tolist(), rest)))
+            kept = [_as_cells(column[part]) for _, column in table.kept]
+            text = "\n".join(map(",".join, zip(*kept, lines.tolist()))) + "\n"
+        sys.stdout.write(top * (part.start == 0) + text)
+        unlabelled += size - rows.n
+    if unlabelled:
+        note(f"{unlabelled:,} row(s) get no label: no measurements, or totals")
+
+
+def _batches(table: Table, step: int) -> Iterator[tuple[slice, Rows, Array]]:
+    """Some of the file's rows; those that have measurements; and their places in it."""
+    left_out, total = np.array(table.left_out, int), len(table) + len(table.left_out)
     for start in range(0, total, step):
         end = min(start + step, total)
         before, until = left_out.searchsorted((start, end)).tolist()
         X = table.data[start - before : end - until]
-        places = np.delete(
-            np.arange(end - start), left_out[before:until].astype(int) - start
-        )
+        places = np.delete(np.arange(end - start), left_out[before:until] - start)
         if np.isnan(X[:, 0]).any():
             measured = ~np.isnan(X).all(axis=1)
             X, places = X[measured], places[measured]
-        lines = []
-        if len(X):
-            rows = Rows(X, None, table.columns, None, start - before)
-            if isinstance(model, Perceptron):
-                rows.require_finite()
-            batch = X if isinstance(model, Perceptron) else rows
-            labels = order[np.searchsorted(classes, model.predict(batch), sorter=order)]
-            numbers = [output(batch) for output in outputs]
-            if not (names or hasattr(model, "classes_")) and len(X) == end - start:
-                sys.stdout.write(
-                    text + csv_text(np.column_stack([labels, *numbers]), DIGITS)
-                )
-                text = ""
-                continue
-            rest = csv_text(np.column_stack(numbers), DIGITS).splitlines()
-            lines = list(map(",".join, zip(cells[labels].tolist(), rest)))
-        if len(lines) < end - start:
-            unlabelled += end - start - len(lines)
-            spread = np.full(end - start, blank, object)
-            spread[places] = lines
-            lines = spread.tolist()
-        if names:
-            kept = [_as_cells(column[start:end]) for _, column in table.kept]
-            lines = list(map(",".join, zip(*kept, lines)))
-        sys.stdout.write(text + "\n".join(lines) + "\n")
-        text = ""
-    if unlabelled:
-        note(f"{unlabelled:,} row(s) get no label: no measurements, or totals")
+        yield slice(start, end), Rows(X, None, table.columns, None, start), places
 
 
 def _read_like(model: Any, args: Namespace) -> Table:

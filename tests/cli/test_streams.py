@@ -56,6 +56,7 @@ def test_a_closed_stream_gets_one_line(command):
         (["--columns", "a\nb"], "one line"),
         (["--columns", ""], "one line"),
         (["--delimiter", "ab"], "one character"),
+        (["--weights", "1-2"], "2 columns"),
         (["--sheet", "1"], "sheets"),
     ],
 )

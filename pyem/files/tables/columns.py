@@ -29,6 +29,17 @@ class Choice:
     positions: Positions | None = None
     counts: Container[int] = ()
 
+    def mentions(self, names: Sequence[str]) -> bool:
+        asked = (
+            self.columns,
+            self.exclude,
+            self.label,
+            self.weights,
+            self.keep,
+            self.names,
+        )
+        return bool({key for keys in asked for key in np.ravel(keys or ())} & {*names})
+
     def as_text(self, names: list[str] | None, width: int) -> list[int]:
         return sorted({*self.kept(names, width), *find(self.label, names, width)})
 

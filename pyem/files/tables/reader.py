@@ -133,24 +133,14 @@ def _read(
         return _read_text(formats.Text(path, encoding, kind == "gzip"), hints, choice)
     if kind == "parquet":
         return _table(binary.read_parquet(path, choice.as_text), choice, totals=False)
-    return _table(binary.read_npy(path, choice.as_text), choice, totals=False)
+    return _table(binary.read_npy(path, choice.kept), choice, totals=False)
 
 
 def _read_text(text: formats.Text, hints: Hints, choice: Choice) -> Table:
     layout = find_layout(text.head(hints.skip), hints)
     if (width := len(layout.numeric)) > MOST_COLUMNS:
         raise ValueError(f"{width:,} columns is over the limit of {MOST_COLUMNS:,}")
-    asked = (
-        choice.columns,
-        choice.exclude,
-        choice.keep,
-        choice.names,
-        choice.label,
-        choice.weights,
-    )
-    if {key for keys in asked for key in np.ravel(keys or ())} & {
-        *(layout.hinted or ())
-    }:
+    if choice.mentions(layout.hinted or ()):
         layout.names = layout.hinted
     wanted = choice.as_text(layout.names, width)
     if cells := read_clean(text, layout, wanted):
@@ -167,7 +157,7 @@ def _table(cells: Cells, choice: Choice, totals: bool) -> Table:
         notes.append(f"skipped {len(left_out)} empty row(s)")
         data = np.delete(data, left_out, axis=0)
     label, weights = (
-        [*find(key, names, width), None][0] for key in (choice.label, choice.weights)
+        _only(key, names, width) for key in (choice.label, choice.weights)
     )
     if totals:  # Without a row of totals, a column may turn out to count 1 to n.
         trial = choice.measurements(cells, data, []) + find(
@@ -205,6 +195,12 @@ def _table(cells: Cells, choice: Choice, totals: bool) -> Table:
     )
 
 
+def _only(key: Key | None, names: list[str] | None, width: int) -> int | None:
+    if len(found := find(key, names, width)) > 1:
+        raise ValueError(f'"{key}" is {len(found)} columns, where one is needed')
+    return found[0] if found else None
+
+
 def _columns(data: Array, chosen: list[int]) -> Array:
     """A view if one can show them, or else a copy. A mapped file's is mapped too."""
     if chosen == list(range(chosen[0], chosen[-1] + 1)):
@@ -237,13 +233,19 @@ def _blame(cell: str) -> str:
 def _labels(cells: Cells, a: int, left_out: list[int]) -> Array:
     """Numbers, unless that would lose a difference or a leading 0."""
     rows = np.delete(np.arange(len(cells.data)), left_out)
-    texts = np.strings.strip(np.array(cells.texts[a], np.dtypes.StringDType())[rows])
-    kinds, numbers = set(texts.tolist()), cells.data[rows, a].astype(float)
-    if absent := [kind for kind in kinds if kind.lower() in MISSING]:
-        row = min(int(np.argmax(texts == kind)) for kind in absent)
+    numbers = cells.data[rows, a].astype(float)
+    absent, texts, kinds = np.isnan(numbers), None, set[str]()
+    if a in cells.texts:
+        texts = np.array([cell.strip() for cell in cells.texts[a]], object)[rows]
+        kinds, absent = set(texts.tolist()), np.zeros(len(rows), bool)
+        for kind in (kind for kind in kinds if kind.lower() in MISSING):
+            absent |= texts == kind
+    for row in np.flatnonzero(absent).tolist():
         raise ValueError(f"{cells.place(rows[row])}: data row {row + 1} has no label")
-    padded = any(re.match(r"0\d", kind) for kind in kinds)
-    if padded or np.isnan(numbers).any() or len(np.unique(numbers)) < len(kinds):
-        return np.array(texts.tolist())
+    lossy = any(re.match(r"0\d", k) for k in kinds) or len(np.unique(numbers)) < len(
+        kinds
+    )
+    if texts is not None and (lossy or np.isnan(numbers).any()):
+        return texts.astype(str)
     whole = not (numbers % 1).any() and abs(numbers).max() < 2**53
     return numbers.astype(np.int64) if whole else numbers
