@@ -1,4 +1,4 @@
-"""The warnings and errors that a program may want to catch by type."""
+"""Warnings and errors: the types that a program may catch, and how they are told."""
 
 import inspect
 import sys
@@ -23,6 +23,12 @@ class NotFittedError(ValueError, AttributeError):
 
 class DataConversionWarning(UserWarning):
     """Labels came as a column, and were flattened."""
+
+
+def listed(names: list[str]) -> str:
+    """The first 20, for a message."""
+    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+    return ", ".join(names[:20]) + more
 
 
 def compatible(ours: type) -> Any:

@@ -34,9 +34,10 @@ def informative(
 
     A sum that the covariances describe stays, since it can stand in for a missing cell.
     """
-    if not redundant:
+    form, covariances = mixture.form, mixture.covariances
+    ignored = form.uncorrelated(covariances, list(redundant)) if redundant else []
+    if not ignored:
         return mixture, rows
-    ignored = mixture.form.uncorrelated(mixture.covariances, list(redundant))
     kept = np.setdiff1d(np.arange(mixture.d), ignored)
     return mixture.marginal(kept), rows.only(kept)
 

@@ -107,9 +107,8 @@ class Estimator:
 
     @classmethod
     def from_document(cls, document: Document | Self) -> Self:
-        if isinstance(
-            document, Estimator
-        ):  # In a pickle, inner models open themselves.
+        # In a pickle, inner models open themselves.
+        if isinstance(document, Estimator):
             return document
         if document["estimator"] != cls.KIND:
             raise ValueError(f"the estimator cannot be {document['estimator']!r}")

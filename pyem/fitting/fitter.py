@@ -131,10 +131,9 @@ class _Fitter:
         """With a prior too: the user's, or a light one of the start's variances."""
         form, objective = start.form, self.objective(rows)
         pooled = form.pool(start.weights) @ form.diagonal(start.covariances)
-        light = Shrinkage(
+        objective.prior = self.conjugate(rows) or Shrinkage(
             form, start.k, self.survey.credible(pooled), LIGHT * rows.unit
         )
-        objective.prior = self.conjugate(rows) or light
         return objective
 
     def partition(self, mixture: Mixture) -> Partition:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import em
 from .._kernel import Array
-from ..errors import Concern, ConvergenceWarning, FitWarning
+from ..errors import Concern, ConvergenceWarning, FitWarning, listed
 from ..gaussians import Mixture
 from ..rows.chunks import Rows
 from .plan import Plan
@@ -143,5 +143,4 @@ def criteria(
 
 
 def _some(noun: str, items: Sequence[object]) -> str:
-    more = f" and {len(items) - 20:,} more" if len(items) > 20 else ""
-    return ", ".join(f"{noun} {item!r}" for item in items[:20]) + more
+    return listed([f"{noun} {item!r}" for item in items])

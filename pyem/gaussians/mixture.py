@@ -183,9 +183,8 @@ class Mixture:
 
     def each(self, output: str, rows: Rows, hard: bool = False) -> Array:
         """Every row's "labels", "log_density", "posteriors" or "log_joint"."""
-        mixture = (
-            self.replace() if rows.lazy else self
-        )  # Its means may change meanwhile.
+        # The means may change before a lazy result is computed.
+        mixture = self.replace() if rows.lazy else self
         return rows.rowwise(
             lambda chunk, out: mixture.run(chunk, hard=hard, **{output: out}),
             self.cost / 2,

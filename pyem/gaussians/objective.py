@@ -61,9 +61,8 @@ class Objective:
         flat = self.estimates(sums, self.prior, self.resolution)
         weights, means, covariances = self._steps.split(flat)
         collapsed = set(self.held)
-        if (
-            not self.prior and min(weights.tolist()) < EMPTY
-        ):  # A prior defines an empty one.
+        # Only a prior defines an empty component.
+        if not self.prior and min(weights.tolist()) < EMPTY:
             collapsed.update(np.flatnonzero(weights < EMPTY).tolist())
         if "weights" in self.fixed:
             weights[:] = old.weights

@@ -135,7 +135,7 @@ class Rows:
             first = chunk.start - self.start
             function(chunk, out[first : first + len(chunk.X)])
 
-        self.fold(write, cost, _nothing)
+        self.each(write, cost)
         return out
 
     @cached_property

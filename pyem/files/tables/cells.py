@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._kernel import Array
+from ...errors import listed
 from .formats import Text
 from .tokens import SPACES, Dialect, Layout, Record, is_numeral, records
 from .totals import BY_HAND
@@ -150,12 +151,6 @@ def _rows(
         notes.append(
             f"left out {listed([row.lines for row in marked])}, marked as comments"
         )
-
-
-def listed(places: list[str]) -> str:
-    return ", ".join(places[:20]) + f" and {len(places) - 20:,} more" * (
-        len(places) > 20
-    )
 
 
 def _convert(

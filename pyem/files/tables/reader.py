@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from ..._kernel import Array
+from ...errors import listed
 from ...rows.arrays import Positions, one_of, whole_number
 from ..writing import AnyPath
 from . import binary, formats
-from .cells import Cells, listed, read_any, read_clean
+from .cells import Cells, read_any, read_clean
 from .columns import Choice, Key, Keys, find, title
 from .layout import Hints, find_layout, two_readings
 from .tokens import MISSING, SPACES, UNSURE, is_numeral
