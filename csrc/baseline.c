@@ -9,12 +9,24 @@
 #define NAME(function) pyem_##function##_baseline
 #include "pass.h"
 
+#ifdef PYEM_X86
+#include <cpuid.h>
+
+/* Whether the CPU has these features, and the system saves these registers.
+   __builtin_cpu_supports would need __cpu_model, which some Apple toolchains lack. */
+static int supports(unsigned features, unsigned registers) {
+    unsigned a, b, c, d, basic = bit_FMA | bit_OSXSAVE;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    return (a & registers) == registers && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           (b & features) == features;
+}
+#endif
+
 const char *pyem_instruction_set(int index) {
 #ifdef PYEM_X86
-    if (index == 1 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return "avx2";
-    if (index == 2 && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        return "avx512";
+    if (index == 1 && supports(bit_AVX2, 0x06)) return "avx2";
+    if (index == 2 && supports(bit_AVX512F | bit_AVX512DQ | bit_AVX512VL, 0xe6)) return "avx512";
 #endif
     return index != 0 ? NULL : WIDTH == 1 ? "scalar" : "baseline";
 }

@@ -93,10 +93,10 @@ static void prepare(pass *s) {
             s->reciprocals[j * d + a] = 1 / scale;
             double next = product * scale;
             if (next > 1e-300 && next < 1e300) product = next;
-            else log_product += log(product), product = scale;
+            else log_product += ln(product), product = scale;
         }
-        double log_determinant = (log_product + log(product)) * (h->matrix ? 2 : 1);
-        s->offsets[j] = log(m->weights[j]) - 0.5 * (log_determinant + (double)d * LN_2PI);
+        double log_determinant = (log_product + ln(product)) * (h->matrix ? 2 : 1);
+        s->offsets[j] = ln(m->weights[j]) - 0.5 * (log_determinant + (double)d * LN_2PI);
         if (s->request.penalties) s->offsets[j] -= 0.5 * s->request.penalties[m->tied ? 0 : j];
     }
     if (h->precisions) {

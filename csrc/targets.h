@@ -1,9 +1,6 @@
 /* Which builds of the pass this compiler and processor family get. */
 #include "kernel.h"
 
-#if !defined(__GNUC__) && !defined(PYEM_WIDTH_1)
-#define PYEM_WIDTH_1 /* no vector extensions: MSVC */
-#endif
 #if defined(__x86_64__) && !defined(PYEM_WIDTH_1)
 #define PYEM_X86
 #endif

@@ -145,3 +145,10 @@ INLINE vec vec_log(vec x) {
     EACH(i, 9) series = series * s2 + 2. / (17 - 2 * i);
     return n * LN_2 + series * s;
 }
+
+/* ln x for any x. The C library's would tie a Linux wheel to glibc 2.29. */
+INLINE double ln(double x) {
+    if (!(x > 0 && x <= DBL_MAX)) return x == 0 ? -INFINITY : NAN;
+    if (x < DBL_MIN) return (lanes){.v = vec_log(splat(x * 0x1p64))}.at[0] - 64 * LN_2;
+    return (lanes){.v = vec_log(splat(x))}.at[0];
+}

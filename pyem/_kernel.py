@@ -7,19 +7,18 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .rows import Array, readable
 
 try:
     from ._native import ffi, lib
-except ImportError as error:
+except (ImportError, OSError) as error:
     raise ImportError(
         "pyem's C kernel is not built. In the project's folder, run: pip install -e . "
-        "(`from pyem import reference` works without it)"
+        "(the reference, `example` and `homework --backend python` work without it)"
     ) from error
 
-Array = NDArray[Any]
-
-FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
 _INT64, _INT8 = np.dtype(np.int64), np.dtype(np.int8)
 _INTEGERS = {_INT64: ffi.typeof("int64_t[]"), _INT8: ffi.typeof("int8_t[]")}
 _DOUBLES, _from_buffer = ffi.typeof("double[]"), ffi.from_buffer
@@ -53,11 +52,6 @@ def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
             f"not {array.dtype} of shape {array.shape}"
         )
     return _from_buffer(_DOUBLES if dtype is FLOAT64 else _INTEGERS[dtype], array)
-
-
-def readable(X: Array) -> bool:
-    """Whether a pass can read these points where they lie."""
-    return X.dtype in (FLOAT64, FLOAT32)
 
 
 class Components:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._kernel import Array
 from .covariance import FORMS, form_named
 from .errors import Concern, warn
 from .estimator import documents
@@ -17,7 +16,7 @@ from .fitting import fitter
 from .gaussians import Mixture
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
-from .rows import arrays
+from .rows import Array, arrays
 from .rows.chunks import Chunk, Rows
 from .selection import choose, grid_of
 

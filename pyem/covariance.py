@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._kernel import Array, cholesky
+from ._kernel import cholesky
+from .rows import Array
 from .rows.arrays import as_parameter, one_of
 
 # A matrix cannot hold a variance below this share of its diagonal to even 4 digits.

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ._kernel import Array
+from .rows import Array
 
 # Only Random.random() is promised to give the same numbers in every Python version,
 # so all else is built on it. Six decimals are what the files hold.

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from . import _kernel
-from ._kernel import Array
 from .covariance import FORMS
 from .fitting.sample import distinct_rows
 from .fitting.survey import LARGEST
 from .gaussians.mixture import Mixture, Sums
 from .gaussians.objective import EMPTY, Objective
 from .reference import Collapse, Gaussian, Gaussians, Training
+from .rows import Array
 from .rows.arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
 from .rows.chunks import Rows
 

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._kernel import Array
 from .covariance import form_named
 from .errors import warn
 from .estimator.parameters import Parameters, checked_weights, informative
@@ -16,7 +15,7 @@ from .fitting.result import Fit, Iteration, criteria
 from .fitting.starts import METHODS
 from .fitting.tolerances import Stopping
 from .gaussians import Mixture
-from .rows import arrays
+from .rows import Array, arrays
 from .rows.chunks import Rows
 
 MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB

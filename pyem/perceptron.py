@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import _kernel
-from ._kernel import Array, Trained
+from ._kernel import Trained
 from .errors import ConvergenceWarning, warn
 from .estimator import documents
 from .estimator.documents import Document
 from .estimator.labels import Classifier, classes_of
-from .rows import arrays
+from .rows import Array, arrays
 
 AVERAGED = 20  # epochs. With more, the average starts to learn the noise.
 # Epochs x rows x (columns + 4)^2 to spend on finding weights that make no errors. With

@@ -16,7 +16,6 @@ except ImportError as error:
     ) from error
 
 from . import reference
-from ._kernel import Array
 from .course.mistakes import step
 from .course.problems import (
     EmStep,
@@ -27,6 +26,7 @@ from .course.problems import (
     first_difference,
     mild_problem,
 )
+from .rows import Array
 
 __all__ = [
     "PROPERTIES",

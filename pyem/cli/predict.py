@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array, csv_text
+from .._kernel import csv_text
 from ..files.tables import Table
 from ..files.writing import csv_cell, csv_line
 from ..perceptron import Perceptron
+from ..rows import Array
 from ..rows.chunks import Rows
 from . import summary
 from .shared import (

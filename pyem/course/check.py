@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import fast, reference
-from .._kernel import Array
 from ..files.histories import read_trace
 from ..files.tables import read_table
+from ..rows import Array
 from ..rows.arrays import as_dense
 from .mistakes import MISTAKES, Mistake, step, suspects
 from .problems import (

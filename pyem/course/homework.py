@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import datasets, fast, plot, reference
-from .._kernel import Array
 from ..files.histories import trace_of, write_trace
 from ..files.tables import read_table
 from ..files.writing import csv_line, replacing
 from ..plot.drawing import CIRCLE, new_figure
 from ..plot.player import Animation, Scene
 from ..reference import Collapse, Gaussian
+from ..rows import Array
 from ..rows.arrays import as_dense
 
 ITERATIONS, EPOCHS, MOST_REDRAWS = 30, 100, 100

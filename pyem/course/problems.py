@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import reference
-from .._kernel import Array
 from ..reference import Gaussian
+from ..rows import Array
 
 # em_step(points, means, sigmas, priors) -> (means, sigmas, priors)
 EmStep = Callable[[Any, Any, Any, Any], Any]

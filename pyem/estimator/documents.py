@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
+from ..rows import Array
 from ..rows.arrays import Positions
 
 VERSION = 1

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..errors import DataConversionWarning, warn
+from ..rows import Array
 from ..rows.arrays import as_weights
 from .protocol import Estimator
 

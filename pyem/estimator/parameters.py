@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import form_named
 from ..gaussians import Mixture
+from ..rows import Array
 from ..rows.arrays import as_matrix, as_numbers, as_parameter
 from ..rows.chunks import Rows
 from . import documents

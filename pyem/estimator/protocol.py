@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._kernel import Array
 from ..errors import NotFittedError, compatible
+from ..rows import Array
 from ..rows.arrays import (
     Positions,
     as_matrix,

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernel import Array
 from ..fast import as_mixture
 from ..gaussians import Mixture
 from ..mixture import GaussianMixture
+from ..rows import Array
 from ..rows.chunks import Rows
 from .tables import read_table
 from .writing import AnyPath, csv_line, replacing

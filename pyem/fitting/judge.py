@@ -12,10 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import THINNEST_WITH_HOLES
 from ..gaussians.mixture import Mixture, Sums
 from ..gaussians.objective import Objective
+from ..rows import Array
 from .search import Verdict
 from .survey import Survey
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import Form
+from ..rows import Array
 from ..rows.chunks import Rows
 from .survey import Survey
 from .tolerances import Stopping

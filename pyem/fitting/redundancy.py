@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import FORMS, THINNEST
 from ..gaussians.mixture import Mixture, second_moments
+from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import em
-from .._kernel import Array
 from ..errors import Concern, ConvergenceWarning, FitWarning, listed
 from ..gaussians import Mixture
+from ..rows import Array
 from ..rows.chunks import Rows
 from .plan import Plan
 from .survey import Survey

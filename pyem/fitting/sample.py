@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernel import Array
+from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 
 Parts = list[tuple[Array, Array]]  # rows and their weights

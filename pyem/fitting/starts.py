@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import FORMS
 from ..gaussians.mixture import Mixture, second_moments
 from ..gaussians.objective import Objective
+from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 from .judge import LIGHT, Partition
 from .plan import Plan

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernel import Array
 from ..gaussians import Mixture
+from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 from .redundancy import Redundancy
 from .sample import draw

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernel import Array
 from ..gaussians import Mixture
+from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 from .survey import Survey
 

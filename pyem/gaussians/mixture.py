@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernel import BY_ROW, Array, Components
+from .._kernel import BY_ROW, Components
 from ..covariance import FORMS, Form
+from ..rows import Array
 from ..rows.chunks import LONGEST, Chunk, Rows
 
 _VARIANCE = np.array([0.5 / np.pi])

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import em
-from .._kernel import Array, Steps
+from .._kernel import Steps
 from ..covariance import THINNEST, Form
+from ..rows import Array
 from ..rows.chunks import Rows
 from .mixture import Mixture, Sums
 from .prior import Conjugate, Shrinkage

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernel import Array
 from ..covariance import Form
+from ..rows import Array
 from .mixture import Mixture
 
 SHRINKAGE = 0.01  # rows at the centre, in the conjugate prior

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..files.writing import printable
 from ..gaussians import Mixture
+from ..rows import Array
 from ..rows.arrays import as_matrix
 from ..rows.chunks import Rows
 

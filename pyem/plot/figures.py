@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..fast import as_mixture
 from ..files.histories import default_names, trace_of
 from ..files.writing import AnyPath, replacing
 from ..gaussians import Mixture
 from ..mixture import GaussianMixture
+from ..rows import Array
 from ..rows.arrays import column_names
 from ..rows.chunks import Rows
 from ..selection import Selection

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import Array
 from ..estimator.protocol import as_rows
 from ..files.histories import Moment, default_names, trace_of
 from ..files.writing import AnyPath, replacing
 from ..fitting import fitter
 from ..mixture import GaussianMixture
+from ..rows import Array
 from ..rows.arrays import column_names, generator, whole_number
 from ..rows.chunks import Rows
 from . import drawing

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernel import Array
+from . import Array
 from .chunks import Rows
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from .._kernel import Array, readable
+from . import Array, readable
 
 T = TypeVar("T")
 

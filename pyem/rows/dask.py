@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._kernel import Array
+from . import Array
 from .arrays import as_matrix, as_numbers, as_weights, column_names, is_dask
 from .chunks import Chunk, Rows, T
 

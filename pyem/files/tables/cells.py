@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernel import Array
 from ...errors import listed
+from ...rows import Array
 from .formats import Text
 from .tokens import SPACES, Dialect, Layout, Record, is_numeral, records
 from .totals import BY_HAND

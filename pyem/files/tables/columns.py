@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._kernel import Array
+from ...rows import Array
 from ...rows.arrays import Positions
 from .cells import Cells
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernel import Array
 from ...errors import listed
+from ...rows import Array
 from ...rows.arrays import Positions, one_of, whole_number
 from ..writing import AnyPath
 from . import binary, formats

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._kernel import Array
+from ...rows import Array
 
 BLOCK = 8  # rows of statistics, at most, at the foot of a table
 BY_HAND = 10_000  # rows. A longer table has no subtotals.
