@@ -11,6 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -29,18 +30,14 @@ FAMILIES = {"amd64": "x86_64", "arm64": "aarch64", "win32": "x86"}  # as Zig nam
 def own_compiler() -> list[str] | None:
     """The machine's compiler, if it can build a library.
 
-    Not on Windows: MSVC has no vector types, and GCC misaligns them on the stack there.
+    On Windows only CC counts: MSVC has no vector types, and GCC misaligns them there.
     """
-    if WINDOWS:
-        return None
-    for name in filter(None, (os.environ.get("CC"), "cc", "gcc", "clang")):
-        with tempfile.TemporaryDirectory() as folder:
-            trial = [*shlex.split(name), "csrc/text.c", *LINK, "-o", f"{folder}/trial"]
-            try:
-                subprocess.run(trial, capture_output=True, check=True)
-            except (OSError, subprocess.CalledProcessError):
-                continue
-        return shlex.split(name)
+    for name in os.environ.get("CC"), *(() if WINDOWS else ("cc", "gcc", "clang")):
+        with tempfile.TemporaryDirectory() as folder, suppress(OSError):
+            command = shlex.split(name or "", posix=not WINDOWS)
+            trial = [*command, "csrc/text.c", *LINK, "-o", f"{folder}/trial"]
+            if command and not subprocess.run(trial, capture_output=True).returncode:
+                return command
     return None
 
 
@@ -85,5 +82,5 @@ class Wheel(bdist_wheel):
 setup(
     ext_modules=[Extension("pyem._native.kernel", SOURCES)],
     cmdclass={"build_ext": BuildKernel, "bdist_wheel": Wheel},
-    setup_requires=[] if own_compiler() else ["ziglang>=0.13"],
+    setup_requires=[] if own_compiler() else ["ziglang==0.17.*"],
 )

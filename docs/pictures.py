@@ -32,7 +32,7 @@ def step_picture(name, colours, solid, dashed=()):
                 ms=4 + 4 * (style == "-"),
             )
     ax.set(xlim=(-3.5, 4.5), ylim=(-2.3, 4))
-    drawing.label(ax, "x", "y", equal=True)
+    drawing.name_axes(ax, "x", "y", equal=True)
     figure.savefig(IMAGES / f"{name}.png", dpi=100)
 
 
@@ -45,8 +45,10 @@ plot.animate(history, X).save(IMAGES / "run.gif")
 with tempfile.TemporaryDirectory() as folder:
     main(["homework", "--out", folder])
     main(["example", "linkage", "--plot", f"{folder}/bound.png"])
+    main(["example", "bound", "--plot", f"{folder}/gap.png"])
     shutil.move(f"{folder}/perceptron_boundary.png", f"{folder}/boundary.png")
-    for name, width in ("annulus_start1", 900), ("boundary", 520), ("bound", 900):
+    for name in "annulus_start1", "boundary", "bound", "gap":
+        width = 520 if name == "boundary" else 900
         picture = Image.open(f"{folder}/{name}.png").convert("RGB")
         picture.thumbnail((width, width), Image.Resampling.LANCZOS)
         picture.save(IMAGES / f"{name}.png", optimize=True)

@@ -14,8 +14,7 @@ try:
     from ._native import ffi, lib
 except (ImportError, OSError) as error:
     raise ImportError(
-        "pyem's C kernel is not built. In the project's folder, run: pip install -e . "
-        "(the reference, `example` and `homework --backend python` work without it)"
+        "pyem's C kernel is not built. In the project's folder, run: pip install -e ."
     ) from error
 
 FLOAT64 = np.dtype(np.float64)

@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .covariance import FORMS, form_named
+from .display import Summary
 from .errors import Concern, warn
-from .estimator import documents
+from .estimator import documents, summaries
 from .estimator.documents import Document
 from .estimator.labels import Classifier, classes_of
 from .estimator.parameters import checked_weights, informative
@@ -135,6 +136,17 @@ class MixtureClassifier(Classifier):
         """Every class's components, in the order of `classes_`."""
         self._require_fitted()
         return _joined(self.mixtures_, self.class_priors_)
+
+    def summary(self) -> Summary:
+        names, rows = self._names(), []
+        for name, prior, model in zip(
+            self.classes_, self.class_priors_, self.mixtures_
+        ):
+            header, *own = summaries.components(model.as_mixture(), names)
+            rows += [[str(name), f"{prior:.1%}", *row] for row in own]
+        title = f"A mixture for each of {len(self.classes_)} classes."
+        rows.insert(0, ["class", "share", *header])
+        return Summary(title, rows, summaries.footnote(len(names)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -27,7 +27,6 @@ class Diagonal:
     tied: bool
     untied = "diag"
     correlated = False
-    formula = "σ_j² = Σ_n P(j|x_n) (x_n − μ_j)² / N_j"
 
     # Shapes and sizes
 
@@ -154,7 +153,6 @@ class Spherical(Diagonal):
     """One variance for all columns."""
 
     untied = "spherical"
-    formula = "σ_j² = Σ_n P(j|x_n) ‖x_n − μ_j‖² / (d N_j)"
 
     def one_shape(self, d: int) -> tuple[int, ...]:
         return ()
@@ -198,7 +196,6 @@ class Matrix(Diagonal):
 
     untied = "full"
     correlated = True
-    formula = "C_j = Σ_n P(j|x_n) (x_n − μ_j)(x_n − μ_j)′ / N_j"
 
     def one_shape(self, d: int) -> tuple[int, ...]:
         return d, d

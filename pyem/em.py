@@ -1,11 +1,4 @@
-"""EM for any model. You write the two steps; this module repeats them.
-
-    e_step(parameters)   -> (expectations, log-likelihood of the observed data)
-    m_step(expectations) -> new parameters
-
-Parameters and expectations can be anything, but the steps must not change them in
-place. The Gaussian mixtures run on this same driver.
-"""
+"""EM for any model. `loop` is the algorithm; the rest records it and stops it."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Generic, TypeVar
 
-P = TypeVar("P")  # parameters
-E = TypeVar("E")  # expectations
+from .display import Summary, brief, outcome
+
+P = TypeVar("P")  # parameters: a hypothesis h
+E = TypeVar("E")  # expectations of the hidden data, which are all that Q needs
+
+
+def loop(
+    e_step: Callable[[P], tuple[E, float]], m_step: Callable[[E], P], h: P
+) -> Iterator[tuple[P, float]]:
+    """Each hypothesis h in turn, with its log-likelihood ln P(X|h), which never falls.
+
+    X is the data that we see, and Y is all of it, the hidden part too.
+    """
+    while True:
+        Q, log_likelihood = e_step(h)  # Step 1: Q(h'|h) = E[ln P(Y|h') | h, X]
+        yield h, log_likelihood
+        h = m_step(Q)  # Step 2: h becomes the h' that maximises Q(h'|h)
 
 
 @dataclass(slots=True)
@@ -48,6 +56,8 @@ def run(
 
     `tol=0` takes exactly `max_iter` steps. With `log_prior`, the M-step should
     maximise the posterior, and it is the log-posterior that must not fall.
+    Parameters and expectations can be anything, but the steps must not change them
+    in place.
     """
     return Run(steps(e_step, m_step, start, log_prior=log_prior), tol).until(max_iter)
 
@@ -58,37 +68,10 @@ def steps(
     start: P,
     *,
     log_prior: Callable[[P], float] | None = None,
-    leap: Callable[[P, P, P, float], tuple[P | None, float]] | None = None,
 ) -> Iterator[Step[P]]:
-    """The start, then every iteration, without end.
-
-    `leap(a, b, c, reach)` may guess where three iterates are heading, with a stride of
-    at most `reach`. An EM step from the guess is taken only if it comes out ahead.
-    """
-
-    def evaluate(parameters: P) -> tuple[E, Step[P]]:
-        expectations, log_likelihood = e_step(parameters)
-        prior = log_prior(parameters) if log_prior else 0.0
-        return expectations, Step(parameters, float(log_likelihood), prior)
-
-    reach = 4.0
-    expectations, step = evaluate(start)
-    while True:
-        yield step
-        before = step
-        expectations, step = evaluate(m_step(expectations))
-        if leap is None:
-            continue
-        yield step
-        plain = m_step(expectations)
-        guess, stride = leap(before.parameters, step.parameters, plain, reach)
-        if guess is not None:
-            expectations, landed = evaluate(m_step(e_step(guess)[0]))
-            if landed.log_posterior >= step.log_posterior:
-                step, reach = landed, reach * (4 if stride == reach else 1)
-                continue
-            reach = max(4.0, stride / 4)
-        expectations, step = evaluate(plain)
+    """The start, then every iteration, without end."""
+    for h, log_likelihood in loop(e_step, m_step, start):
+        yield Step(h, float(log_likelihood), log_prior(h) if log_prior else 0.0)
 
 
 class Run(Generic[P]):
@@ -126,6 +109,18 @@ class Run(Generic[P]):
     @property
     def iterations(self) -> int:
         return len(self.history) - 1
+
+    def __repr__(self) -> str:
+        return str(self._summary().shortened())
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+    def _summary(self) -> Summary:
+        rows = [["iteration", "log-likelihood", "parameters"]]
+        for i, step in enumerate(self.history):
+            rows.append([str(i), f"{step.log_likelihood:.10g}", brief(step.parameters)])
+        return Summary(outcome(self.converged, self.iterations), rows)
 
     def follows(self, earlier: Sequence[float]) -> bool:
         """If an earlier run's `values` end where this starts, let stopping use them."""

@@ -98,9 +98,13 @@ def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussia
     mixture = as_mixture(gaussians, rows.d)
     objective = _objective(rows, mixture.k)
     history = [list(gaussians)]
-    for _ in range(whole_number(iterations, "iterations", 0)):
-        mixture = _maximise(objective, mixture.sums(objective.rows))
-        history.append(_unpack(mixture))
+    try:
+        for _ in range(whole_number(iterations, "iterations", 0)):
+            mixture = _maximise(objective, mixture.sums(objective.rows))
+            history.append(_unpack(mixture))
+    except Collapse as collapse:
+        collapse.iteration, collapse.history = len(history), history
+        raise
     return history
 
 

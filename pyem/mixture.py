@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .covariance import form_named
-from .errors import warn
+from .display import Summary, outcome
+from .errors import listed, warn
+from .estimator import summaries
 from .estimator.parameters import Parameters, checked_weights, informative
 from .estimator.protocol import as_rows
 from .fitting import fitter
@@ -207,6 +209,17 @@ class GaussianMixture(Parameters):
         if "_stream" not in vars(self):
             self._stream = arrays.generator(self.random_state)
         return mixture.sample(n, self._stream, self.n_jobs)
+
+    def summary(self) -> Summary:
+        m = self.as_mixture()
+        title = f"{m.k} component(s) with {m.form.name} covariance."
+        if hasattr(self, "log_likelihood_"):
+            title += f" {outcome(self.converged_, self.n_iter_)}"
+            title += f" Log-likelihood {self.log_likelihood_:.3f}."
+        if collapsed := getattr(self, "collapsed_", ()):
+            title += f" Collapsed: {listed(list(map(str, collapsed)))}."
+        rows = summaries.components(m, self._names())
+        return Summary(title, rows, summaries.footnote(m.d))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

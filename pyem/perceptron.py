@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _kernel
 from ._kernel import Trained
+from .display import MOST_COLUMNS, Summary, outcome
 from .errors import ConvergenceWarning, warn
 from .estimator import documents
 from .estimator.documents import Document
@@ -68,6 +69,17 @@ class Perceptron(Classifier):
         self.max_iter = max_iter
         self.shuffle = shuffle
         self.random_state = random_state
+
+    def summary(self) -> Summary:
+        rows = [["for class", *self._names()[:MOST_COLUMNS], "intercept"]]
+        classes = self.classes_[-len(self.coef_) :]
+        for name, weights, intercept in zip(classes, self.coef_, self.intercept_):
+            numbers = *weights[:MOST_COLUMNS], intercept
+            rows.append([str(name), *(f"{number:.4g}" for number in numbers)])
+        title = f"A perceptron with {self.n_features_in_} input(s)."
+        if hasattr(self, "converged_"):
+            title += f" {outcome(self.converged_, self.n_iter_, 'epoch')}"
+        return Summary(title, rows)
 
     def fit(self, X: Any, y: Any) -> Self:
         if not self.train(X, y).converged_:

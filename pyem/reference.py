@@ -5,12 +5,13 @@ x is a point, d its dimension, N the number of points and j one of m components.
 """
 
 from collections.abc import Sequence
-from math import dist, exp, log, pi, sqrt
+from math import dist, exp, inf, log, pi, sqrt
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Point = Sequence[float]
 Points = Sequence[Point]
+Gaussians = Sequence["Gaussian"]
 Posteriors = Sequence[Sequence[float]]  # P(j|x): a row for each x
 
 
@@ -18,9 +19,6 @@ class Gaussian(NamedTuple):
     mean: Point  # mu_j
     sigma: float  # sigma_j
     prior: float  # P(j)
-
-
-Gaussians = Sequence[Gaussian]
 
 
 def initialize(points: Points, m: int, seed: int) -> list[Gaussian]:
@@ -49,27 +47,20 @@ def log_density(x: Point, gaussian: Gaussian) -> float:
 
 def density(x: Point, gaussian: Gaussian) -> float:
     """p(x|j) = exp(-||x - mu||^2 / (2 sigma^2)) / (2 pi sigma^2)^(d/2)"""
-    return exp(log_density(x, gaussian))
-
-
-def _joint(x: Point, gaussians: Gaussians) -> tuple[list[float], float]:
-    """p(x|j) P(j) for each j, all divided by one scale; and ln(scale).
-
-    Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
-    Dividing by the largest of them prevents that, and cancels in the ratio.
-    """
-    logs = [log_density(x, g) for g in gaussians]
-    largest = max(logs)
-    return [exp(ln_p - largest) * g.prior for ln_p, g in zip(logs, gaussians)], largest
+    ln_p = log_density(x, gaussian)
+    return exp(ln_p) if ln_p < 709.78 else inf  # e^709.78 is the largest float.
 
 
 def e_step(points: Points, gaussians: Gaussians) -> list[list[float]]:
     """Step 1: P(j|x) = p(x|j) P(j) / p(x), where p(x) = SUM_j p(x|j) P(j)."""
     posteriors = []
     for x in points:
-        joint, _ = _joint(x, gaussians)
+        joint = [density(x, g) * g.prior for g in gaussians]
         p_x = sum(joint)
-        posteriors.append([p / p_x for p in joint])
+        if all(map(_in_range, joint)):
+            posteriors.append([p / p_x for p in joint])
+        else:
+            posteriors.append(_guard(x, gaussians)[0])
     return posteriors
 
 
@@ -97,24 +88,50 @@ def m_step(points: Points, posteriors: Posteriors) -> list[Gaussian]:
     return gaussians
 
 
-class Collapse(ValueError):
-    """A component has no width or no points left. Try another start."""
-
-
 def log_likelihood(points: Points, gaussians: Gaussians) -> float:
     """SUM_n ln p(x_n), which no iteration of EM can lower."""
-    joints = (_joint(x, gaussians) for x in points)
-    return sum(log(sum(joint)) + log_scale for joint, log_scale in joints)
+    total = 0.0
+    for x in points:
+        p_x = sum(density(x, g) * g.prior for g in gaussians)
+        total += log(p_x) if _in_range(p_x) else _guard(x, gaussians)[1]
+    return total
 
 
 def fit(points: Points, gaussians: Gaussians, iterations: int) -> list[list[Gaussian]]:
     """Repeat steps 1 and 2. Returns the start, then each iteration's Gaussians."""
     history = [list(gaussians)]
-    for _ in range(iterations):
-        posteriors = e_step(points, gaussians)
-        gaussians = m_step(points, posteriors)
-        history.append(gaussians)
+    try:
+        for _ in range(iterations):
+            posteriors = e_step(points, gaussians)
+            gaussians = m_step(points, posteriors)
+            history.append(gaussians)
+    except Collapse as collapse:
+        collapse.iteration, collapse.history = len(history), history
+        raise
     return history
+
+
+class Collapse(ValueError):
+    """A component has no width or no points left. Try another start."""
+
+    iteration: int | None = None  # `fit` adds these: when, and the history until then.
+    history: Sequence[Any] = ()
+
+
+def _guard(x: Point, gaussians: Gaussians) -> tuple[list[float], float]:
+    """P(j|x) and ln p(x), where a product p(x|j) P(j) is out of a float's range.
+
+    Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
+    So take logarithms, and divide each by the largest. That cancels in the ratio.
+    """
+    logs = [log_density(x, g) if g.prior > 0 else -inf for g in gaussians]
+    largest = max(logs)
+    scaled = [exp(ln_p - largest) * g.prior for ln_p, g in zip(logs, gaussians)]
+    return [p / sum(scaled) for p in scaled], log(sum(scaled)) + largest
+
+
+def _in_range(p: float) -> bool:
+    return 1e-300 < p < 1e300
 
 
 def features(points: Points, gaussians: Gaussians) -> list[list[float]]:

@@ -7,6 +7,7 @@ from math import inf, isnan, nan
 from typing import Any, NamedTuple
 
 from .covariance import FORMS, form_named
+from .display import Summary
 from .errors import warn
 from .estimator.protocol import as_rows
 from .fitting import fitter, tolerances
@@ -46,16 +47,24 @@ class Selection:
         values = [getattr(row, self.criterion) for row in self.fitted]
         return values[0] > min(values)
 
-    def __str__(self) -> str:
-        header = f"   k  covariance     {'log-likelihood':>15} {'BIC':>13} {'AIC':>13}"
-        ties = self.ties_matter
-        lines = [header + f" {self.criterion.upper() + ' + ties':>13}" * ties]
+    def summary(self) -> Summary:
+        ties, name = self.ties_matter, self.criterion.upper()
+        header = ["k", "covariance", "log-likelihood", "BIC", "AIC"]
+        rows = [header + [f"{name} + ties"] * ties + [""]]
         for row in self.fitted:
-            line = f"{row.n_components:4}  {row.covariance_type:14} "
-            line += f"{row.log_likelihood:15.3f} {row.bic:13.3f} {row.aic:13.3f}"
-            line += f" {getattr(row, self.criterion) + row.ties:13.3f}" * ties
-            lines.append(line + "  collapsed" * row.collapsed)
-        return "\n".join(lines)
+            marks = [*row[2:5]] + [getattr(row, self.criterion) + row.ties] * ties
+            cells = *map(str, row[:2]), *(f"{mark:.3f}" for mark in marks)
+            rows.append([*cells, "collapsed" * row.collapsed])
+        return Summary(f"Chosen by {name}, where lower is better:", rows)
+
+    def __str__(self) -> str:
+        return str(self.summary()._replace(title=""))
+
+    def __repr__(self) -> str:
+        return str(self.summary().shortened())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html()
 
 
 def select(

@@ -153,6 +153,11 @@ def quietly(function, *args, **kwargs):
         return function(*args, **kwargs)
 
 
+def pyem_line(command):
+    """For a shell, on any platform."""
+    return f'"{sys.executable}" -m pyem {command}'
+
+
 def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(

@@ -1,12 +1,20 @@
 """The general driver."""
 
 import math
+from itertools import islice
 
 import pytest
 from pytest import approx
 
 from pyem import em
 from pyem.examples import linkage
+
+
+def test_the_loop_alternates_the_two_steps():
+    # Dempster, Laird and Rubin's iterates.
+    ts, values = zip(*islice(em.loop(linkage.e_step, linkage.m_step, 0.5), 3))
+    assert ts == approx([0.5, 0.608247423, 0.624321050])
+    assert values == tuple(map(linkage.log_likelihood, ts))
 
 
 def test_a_falling_likelihood_is_an_error():

@@ -1,5 +1,6 @@
 """The three properties that pyem rests on, then the rest of its mathematics."""
 
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -23,7 +24,8 @@ from support import (
     spherical_inputs,
 )
 
-from pyem import GaussianMixture, em
+from pyem import GaussianMixture, em, reference
+from pyem.examples import bound, full
 from pyem.gaussians.objective import Objective
 from pyem.gaussians.prior import Shrinkage
 from pyem.rows.chunks import Rows
@@ -35,6 +37,44 @@ with_holes = (0.0, 0.0, 0.2)
 @given(spherical_inputs())
 def test_the_twins_agree(inputs):
     assert_twins_agree(*inputs)
+
+
+@given(cases(["full"], most_rows=135))
+def test_the_twins_agree_with_full_covariances(case):
+    case = case._replace(row_weights=None)
+    points, model = case.X.tolist(), case.model()
+    parts = case.means, case.covariances, case.weights
+    start = [full.Gaussian(*g) for g in zip(*(part.tolist() for part in parts))]
+    gamma = full.e_step(points, start)
+    mu, Sigma, pi = zip(*full.m_step(points, gamma))
+    assert_close([model.predict_proba(points)], [gamma])
+    assert_close(parameters(case.fit()), (pi, mu, Sigma))
+    assert model.score(points) * len(points) == pytest.approx(
+        full.log_likelihood(points, start), rel=1e-10
+    )
+
+
+@given(spherical_inputs(), st.integers(0, 99))
+def test_the_e_step_closes_the_gap_and_the_m_step_raises_the_bound(inputs, seed):
+    points, old = inputs
+    before = reference.log_likelihood(points, old)
+    same = partial(pytest.approx, abs=1e-9 * (1 + abs(before)))
+    any_q = np.random.default_rng(seed).dirichlet([0.3] * len(old), len(points))
+    gap = bound.kl(points, any_q, old)
+    assert bound.lower_bound(points, any_q, old) + gap == same(before)
+    assert gap > 0 or gap == same(0)
+
+    _, (_, q, _), (_, _, new) = bound.half_steps(points, old, 1)
+    assert bound.kl(points, q, old) == same(0)
+    raised, after = (
+        bound.lower_bound(points, q, new),
+        reference.log_likelihood(points, new),
+    )
+    assert raised + bound.kl(points, q, new) == same(after)
+    assert_never_falls([before, raised, after])
+    for factor in 0.99, 1.01:  # It is the bound's top, and not just higher.
+        near = [g._replace(sigma=factor * g.sigma) for g in new]
+        assert bound.lower_bound(points, q, near) < raised
 
 
 @given(cases(missing=with_holes), st.booleans())
@@ -117,12 +157,12 @@ def test_the_bounded_objective_is_its_formula_and_never_falls(case, fixed, blur,
     steps = list(islice(objective.steps(start, accelerate=True), 12))
     assert_never_falls([step.log_posterior for step in steps])
 
-    full = matrices(case.covariances, case.name, k, d)
-    precisions = np.linalg.inv(full).diagonal(0, 1, 2)
+    whole = matrices(case.covariances, case.name, k, d)
+    precisions = np.linalg.inv(whole).diagonal(0, 1, 2)
     logs = case._replace(weights=case.weights * np.exp(-precisions @ D / 2)).textbook()[
         0
     ]
-    each = -rows / 2 * (np.linalg.slogdet(full)[1] + precisions @ pooled)
+    each = -rows / 2 * (np.linalg.slogdet(whole)[1] + precisions @ pooled)
     expected = logs @ case.row_weights + each[: len(start.covariances)].sum()
     assert steps[0].log_posterior == pytest.approx(expected, rel=1e-10)
 
@@ -185,8 +225,8 @@ def test_model_moves_with_every_linear_map_that_its_type_allows(case, fixed, see
     shift = rng.normal(0, 100, d) @ A
 
     def mapped(covariances, B):
-        full = B.T @ matrices(covariances, case.name, k, d) @ B
-        return constrained(full, np.ones(k), case.name)
+        whole = B.T @ matrices(covariances, case.name, k, d) @ B
+        return constrained(whole, np.ones(k), case.name)
 
     moved = case._replace(
         X=case.X @ A + shift,
@@ -210,6 +250,6 @@ def test_model_moves_with_every_linear_map_that_its_type_allows(case, fixed, see
 def test_covariances_are_taken_about_fixed_means(case):
     _, posteriors, _, _ = case.textbook()
     shares, r = posteriors * case.row_weights[:, None], case.X[:, None] - case.means
-    full = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
-    expected = constrained(full, shares.sum(axis=0), case.name)
+    whole = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
+    expected = constrained(whole, shares.sum(axis=0), case.name)
     assert_close([case.fit(fixed=["means"]).covariances_], [expected])

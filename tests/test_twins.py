@@ -1,12 +1,15 @@
 """What the reference and pyem.fast must both do."""
 
 import math
+import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy.stats import multivariate_normal
+from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal, norm
 from sklearn.mixture import GaussianMixture as Oracle
 from support import ROOT, assert_close, assert_never_falls, python
 
@@ -116,6 +119,54 @@ def test_a_point_far_from_every_mean_still_has_posteriors(em, x):
     np.testing.assert_allclose(em.e_step([x], pair), [[0.5, 0.5]], rtol=1e-12)
 
 
+@given(problem=testing.problems(dims=None, max_points=20))
+def test_the_references_e_step_is_bayes_rule_on_its_density(problem):
+    def flat(x, g):  # Any other density must carry straight through.
+        return 1 / (1 + math.dist(x, g.mean))
+
+    points, gaussians = problem.points, problem.gaussians
+    joint = np.array([[flat(x, g) * g.prior for g in gaussians] for x in points])
+    with patch.object(reference, "density", flat):
+        posteriors = reference.e_step(points, gaussians)
+        value = reference.log_likelihood(points, gaussians)
+    assert_close([posteriors], [joint / joint.sum(axis=1, keepdims=True)], 1e-14)
+    assert value == pytest.approx(np.log(joint.sum(axis=1)).sum(), rel=1e-13)
+
+
+@both
+@given(
+    d=st.sampled_from([1, 2, 40]),
+    scale=st.floats(-30, 30).map(lambda e: 10**e),
+    sigmas_away=st.floats(0, 60),
+    prior=st.sampled_from([0, 1e-320, 1e-30, 0.3]),
+)
+def test_posteriors_are_right_where_densities_under_or_overflow(
+    em, d, scale, sigmas_away, prior
+):
+    x = [sigmas_away * scale] + [0.0] * (d - 1)
+    pair = [Gaussian(x, scale, prior), Gaussian([0.0] * d, 1.1 * scale, 1 - prior)]
+    logs = [
+        norm(g.mean, g.sigma).logpdf(x).sum()
+        + (math.log(g.prior) if g.prior else -math.inf)
+        for g in pair
+    ]
+    np.testing.assert_allclose(em.e_step([x], pair)[0], softmax(logs), 1e-9, 1e-300)
+    assert em.log_likelihood([x], pair) == pytest.approx(logsumexp(logs), abs=1e-9)
+
+
+@both
+def test_a_collapse_carries_its_iteration_and_the_history_so_far(em):
+    points = [(0,), (3,), (4,), (5,), (7,)]
+    start = [Gaussian((0,), 1.5, 0.5), Gaussian((5,), 2, 0.5)]
+    with pytest.raises(Collapse) as caught:
+        em.fit(points, start, 100)
+    collapse = pickle.loads(pickle.dumps(caught.value))
+    assert collapse.iteration > 2
+    assert collapse.history == em.fit(points, start, collapse.iteration - 1)
+    with pytest.raises(Collapse):
+        em.fit(points, collapse.history[-1], 1)
+
+
 @both
 def test_collapsed_and_empty_components_are_named(em):
     points = [(0.1, 0.1)] * 3 + [(50, 50), (51, 52), (52, 50)]
@@ -198,7 +249,7 @@ def test_missing_kernel_says_how_to_build_it():
 
 def test_data_files_are_the_generators(tmp_path):
     datasets.write(tmp_path)
-    for name, make in datasets.HOMEWORK.items():
+    for name in datasets.HOMEWORK:
         path = ROOT / "data" / f"{name}.dat"
         assert path.read_text() == (tmp_path / path.name).read_text()
-        np.testing.assert_array_equal(np.loadtxt(path), make())
+        np.testing.assert_array_equal(np.loadtxt(path), getattr(datasets, name)())

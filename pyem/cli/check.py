@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..course import check
-from .shared import Add, whole
+from .options import Add, whole
 
 EXAMPLES = ["student.py", "trace.csv --data data/two_gauss.dat"]
 

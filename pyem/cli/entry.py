@@ -5,6 +5,7 @@ asked for is imported. Results go to standard output, and notes to standard erro
 """
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -15,6 +16,7 @@ from typing import NoReturn
 
 from .. import __version__
 
+CLOSED_PIPE = errno.EPIPE, errno.EINVAL if os.name == "nt" else errno.ESHUTDOWN
 COMMANDS = {
     "homework": "do both parts of the assignment",
     "fit": "find the clusters in a table",
@@ -35,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
-        from .shared import note
+        from .options import note
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(message)
@@ -44,11 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(status or 0)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
-    except BrokenPipeError:
-        # Python flushes again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
+        if error.errno in CLOSED_PIPE and not error.filename:
+            # Python flushes again as it exits, and would complain then.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}")
     except MemoryError:

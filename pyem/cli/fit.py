@@ -18,18 +18,8 @@ from ..fitting.starts import METHODS
 from ..mixture import GaussianMixture
 from ..selection import Selection, select
 from . import summary
-from .shared import (
-    ANIMATIONS,
-    PICTURES,
-    TABLE_HELP,
-    Add,
-    note,
-    path,
-    plot_kind,
-    read,
-    table_options,
-    whole,
-)
+from .inputs import TABLE_HELP, read, table_options
+from .options import ANIMATIONS, PICTURES, Add, note, path, plot_kind, whole
 
 EXAMPLES = [
     "points.csv -k 3 --out model.json --plot clusters.png",

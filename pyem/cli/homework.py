@@ -1,10 +1,12 @@
 """pyem homework"""
 
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from ..course import homework
-from .shared import Add, path, whole
+from .options import Add, can_draw, path, whole
 
 EXAMPLES = ["--out results --seed 3"]
 
@@ -32,4 +34,24 @@ def options(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
-    homework.run(Path(args.out), args.seed, args.backend, args.data and Path(args.data))
+    em, out = _backend(args.backend), Path(args.out)
+    results = homework.run(em, out, args.seed, args.data and Path(args.data))
+    if can_draw():
+        from ..course import pictures
+
+        pictures.draw(*results, out)
+        print(
+            f"\nThe pictures and tables are in {out}. To watch, open its player.html."
+        )
+    else:
+        print(f"\nThe tables are in {out}.")
+
+
+def _backend(name: str) -> ModuleType:
+    try:
+        return import_module("pyem.fast" if name == "c" else "pyem.reference")
+    except ImportError:
+        raise ImportError(
+            "the C back end needs pyem installed, by pip install -e . in its folder. "
+            "--backend python needs nothing"
+        ) from None

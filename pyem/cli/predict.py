@@ -15,17 +15,8 @@ from ..perceptron import Perceptron
 from ..rows import Array
 from ..rows.chunks import Rows
 from . import summary
-from .shared import (
-    BATCH,
-    MODEL_HELP,
-    TABLE_HELP,
-    Add,
-    keys,
-    load_model,
-    note,
-    read,
-    table_options,
-)
+from .inputs import BATCH, MODEL_HELP, TABLE_HELP, keys, load_model, read, table_options
+from .options import Add, note
 
 EXAMPLES = [
     "model.json points.csv > labels.csv",

@@ -4,12 +4,13 @@ import sys
 from argparse import Namespace
 
 from .._kernel import csv_text
-from ..files.histories import default_names
+from ..display import default_names
 from ..files.writing import csv_line
 from ..mixture import GaussianMixture
 from ..rows.arrays import generator
 from . import summary
-from .shared import BATCH, MODEL_HELP, Add, load_model, whole
+from .inputs import BATCH, MODEL_HELP, load_model
+from .options import Add, whole
 
 EXAMPLES = ["model.json -n 1000"]
 

@@ -1,99 +1,112 @@
-"""The whole assignment: EM on two data sets, then a perceptron on the densities."""
+"""The whole assignment: EM on two data sets, then a perceptron on the densities.
+
+It needs only the standard library. `pictures.py` draws what it returns.
+"""
 
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import count, islice, pairwise
+from math import sqrt
 from pathlib import Path
-from typing import Any
+from random import Random
+from statistics import fmean, pvariance
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from .. import datasets, fast, plot, reference
-from ..files.histories import trace_of, write_trace
-from ..files.tables import read_table
-from ..files.writing import csv_line, replacing
-from ..plot.drawing import CIRCLE, new_figure
-from ..plot.player import Animation, Scene
-from ..reference import Collapse, Gaussian
-from ..rows import Array
-from ..rows.arrays import as_dense
+from .. import datasets
+from ..datasets import Lists
+from ..files.points import read_points
+from ..files.writing import write_csv
+from ..reference import Collapse, Gaussian, Training
 
 ITERATIONS, EPOCHS, MOST_REDRAWS = 30, 100, 100
-History = list[list[Gaussian]]
+GAUSSIAN = ["prior", "mean_x", "mean_y", "sigma"]
 
 
-def run(out: Path, seed: int, backend: str, folder: Path | None) -> None:
-    from matplotlib import rc_context
+class Fit(NamedTuple):
+    stem: str  # of its files' names
+    title: str
+    points: Lists
+    history: list[list[Gaussian]]
+    log_likelihoods: list[float]
 
+
+class Classifier(NamedTuple):
+    """Part II's result."""
+
+    points: Lists
+    labels: list[int]
+    gaussians: list[Gaussian]
+    training: Training
+    best: Training  # as far as the epoch with the fewest errors
+
+
+def run(
+    em: Any, out: Path, seed: int, folder: Path | None
+) -> tuple[list[Fit], Classifier]:
+    """Print the results and write the tables. `em` is the reference, or its twin."""
     data = {name: _load(name, folder) for name in datasets.HOMEWORK}
     out.mkdir(parents=True, exist_ok=True)
-    work = _Homework(reference if backend == "python" else fast, data, out, seed)
-    with rc_context({"font.size": 14}):
-        work.part_one()
-        work.part_two()
-    Animation(work.scenes).save(out / "player.html")
-    print(f"\nThe pictures and tables are in {out}. To watch, open its player.html.")
+    work = _Homework(em, data, out, seed)
+    work.part_one()
+    return work.fits, work.part_two()
 
 
-def _load(name: str, folder: Path | None) -> Array:
+def _load(name: str, folder: Path | None) -> Lists:
     if folder is None:
-        return datasets.HOMEWORK[name]()
+        return datasets.rows(name)
     path = folder / f"{name}.dat"
-    table = read_table(path)
-    for note in table.notes:
-        print(f"{path}: {note}")
+    rows = read_points(path, print)
     wanted = ["x", "y", "class"][: 2 + (name == "labeled")]
-    if table.shape[1] != len(wanted):
+    if len(rows[0]) != len(wanted):
         raise ValueError(
-            f"{path} has {table.shape[1]} columns, and needs {', '.join(wanted)}"
+            f"{path} has {len(rows[0])} columns, and needs {', '.join(wanted)}"
         )
-    try:
-        rows = as_dense(table.data, names=wanted)
-    except ValueError as error:
-        raise ValueError(f"{path}, {error}") from None
-    if name == "labeled" and set(rows[:, 2]) != {1, -1}:
+    if name == "labeled" and {row[2] for row in rows} != {1, -1}:
         raise ValueError(f"{path}: the classes must be 1 and -1")
     return rows
 
 
 @dataclass
 class _Homework:
-    em: Any  # the reference, or its twin
-    data: dict[str, Array]
+    em: Any
+    data: dict[str, Lists]
     out: Path
     seed: int
-    scenes: list[Scene] = field(default_factory=list)
+    fits: list[Fit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.seeds = count(1000 * self.seed)
 
-    def fit(self, name: str, m: int, iterations: int = ITERATIONS) -> History:
-        points = self.data[name].tolist()
+    def fit(self, name: str, m: int, iterations: int) -> list[list[Gaussian]]:
+        points = self.data[name]
         for seed in islice(self.seeds, MOST_REDRAWS):
             try:
-                return self.em.fit(
-                    points, self.em.initialize(points, m, seed), iterations
-                )
+                start = self.em.initialize(points, m, seed)
+                return self.em.fit(points, start, iterations)
             except Collapse as error:
-                print(f"  {error}: redrawing the start")
+                when = f" in iteration {error.iteration}" if error.iteration else ""
+                print(f"  {error}{when}: redrawing the start")
             except ValueError as error:
                 raise ValueError(f"{name}.dat: {error}") from None
         raise ValueError(f"{name}.dat: all of {MOST_REDRAWS} starts collapsed")
 
-    def report(self, name: str, history: History, stem: str, title: str) -> None:
-        X = self.data[name]
-        values = [self.em.log_likelihood(X.tolist(), step) for step in history]
-        _print_rows(
-            "log-likelihood, iteration", [f"{value:9.3f}" for value in values], 0, 6
+    def report(
+        self, name: str, m: int, iterations: int, stem: str, title: str
+    ) -> list[Gaussian]:
+        print(f"\n{title}")
+        points, history = self.data[name], self.fit(name, m, iterations)
+        values = [self.em.log_likelihood(points, step) for step in history]
+        _print_rows("log-likelihood, iteration", [f"{v:9.3f}" for v in values], 0, 6)
+        write_csv(
+            self.out / f"{stem}.csv",
+            ["iteration", "component", *GAUSSIAN, "log_likelihood"],
+            (
+                [i, j, g.prior, *g.mean, g.sigma, values[i]]
+                for i, step in enumerate(history)
+                for j, g in enumerate(step)
+            ),
         )
-        trace = trace_of(history, X)
-        write_trace(trace, self.out / f"{stem}.csv")
-        self.scenes.append(Scene.of(trace, X, title))
-        figure = new_figure(12, 6)
-        left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
-        plot.trails(history, X, left).set_aspect("equal")
-        plot.likelihood(values, right)
-        figure.suptitle(title)
-        plot.save(figure, self.out / f"{stem}.png")
+        self.fits.append(Fit(stem, title, points, history, values))
+        return history[-1]
 
     def part_one(self) -> None:
         print("PART I: EM for mixtures of circular Gaussians")
@@ -103,84 +116,68 @@ class _Homework:
         ):
             for start in 1, 2:
                 title = f"{what}, k = {m}, start {start}"
-                print(f"\n{title}")
-                self.report(name, self.fit(name, m), f"{name}_start{start}", title)
+                self.report(name, m, ITERATIONS, f"{name}_start{start}", title)
 
         print("\nCheck: one component on the hole gives the ML estimate in one step")
-        hole = self.data["one_gauss"]
         (g,) = self.fit("one_gauss", 1, iterations=1)[-1]
-        mean, sigma = hole.mean(axis=0), np.sqrt(hole.var(axis=0).mean())
-        for who, (x, y), s, p in ("EM", *g), ("sample", mean, sigma, 1):
+        columns = list(zip(*self.data["one_gauss"]))
+        sample = map(fmean, columns), sqrt(fmean(map(pvariance, columns))), 1
+        for who, (x, y), s, p in ("EM", *g), ("sample", *sample):
             print(f"  {who:6}  mean ({x:.6f}, {y:.6f})  sigma {s:.6f}  prior {p:g}")
 
-    def part_two(self) -> None:
+    def part_two(self) -> Classifier:
         print("\nPART II: a perceptron on the densities")
-        gaussians = []
-        for name, m, what, steps in (
-            ("annulus", 7, "ring", ITERATIONS),
-            ("one_gauss", 1, "hole", 1),
-        ):
-            print(f"\nThe {what}, k = {m}")
-            history = self.fit(name, m, steps)
-            self.report(name, history, f"part2_{what}", f"Part II: the {what}, k = {m}")
-            gaussians += history[-1]
+        ring = self.report("annulus", 7, ITERATIONS, "part2_ring", "The ring, k = 7")
+        hole = self.report("one_gauss", 1, 1, "part2_hole", "The hole, k = 1")
+        gaussians = ring + hole
+        write_csv(
+            self.out / "gaussians.csv",
+            ["component", "class", *GAUSSIAN],
+            (
+                [j, 1 if j < len(ring) else -1, g.prior, *g.mean, g.sigma]
+                for j, g in enumerate(gaussians)
+            ),
+        )
 
         rows = self.data["labeled"]
-        if np.count_nonzero(np.diff(rows[:, 2])) == 1:
+        if sum(a[2] != b[2] for a, b in pairwise(rows)) == 1:
             print("\nlabeled.dat is sorted by class, which trains badly: shuffling it")
-            rows = np.random.default_rng(self.seed).permutation(rows)
-        X, labels = rows[:, :2], rows[:, 2].astype(int).tolist()
-        inputs = self.em.features(X.tolist(), gaussians)
-        training = self.em.train_perceptron(inputs, labels, EPOCHS)
-        epochs = range(1, len(training.mistakes) + 1)
-        best = int(np.argmin(training.errors)) + 1
-        print(f"\nThe perceptron: {len(gaussians)} densities, {len(X)} points")
-        _print_rows("mistakes, epoch", [f"{n:4}" for n in training.mistakes], 1, 10)
-        outcome = "Converged" if training.mistakes[-1] == 0 else "No convergence"
-        print(
-            f"  {outcome} in {epochs[-1]} epochs. The last weights get "
-            f"{training.errors[-1]} wrong; the best, after epoch {best}, get "
-            f"{training.errors[best - 1]}."
-        )
-        header = [f"p_{j}" for j in range(len(gaussians))]
-        self.write(
-            "densities.csv",
-            [*header, "class"],
+            Random(self.seed).shuffle(rows)
+        points, labels = [row[:2] for row in rows], [int(row[2]) for row in rows]
+        inputs = self.em.features(points, gaussians)
+        write_csv(
+            self.out / "densities.csv",
+            [*(f"p_{j}" for j in range(len(gaussians))), "class"],
             ([*map(float, p), y] for p, y in zip(inputs, labels)),
         )
-        self.write(
-            "perceptron.csv",
+        return Classifier(points, labels, gaussians, *self.train(inputs, labels))
+
+    def train(self, inputs: Any, labels: list[int]) -> tuple[Training, Training]:
+        last = self.em.train_perceptron(inputs, labels, EPOCHS)
+        epochs, best_epoch = len(last.errors), last.errors.index(min(last.errors)) + 1
+        best = self.em.train_perceptron(inputs, labels, best_epoch)
+        print(f"\nThe perceptron: {len(last.weights)} densities, {len(labels)} points")
+        _print_rows("mistakes, epoch", [f"{n:4}" for n in last.mistakes], 1, 10)
+        outcome = "Converged" if last.mistakes[-1] == 0 else "No convergence"
+        print(
+            f"  {outcome} in {epochs} epochs. The last weights get {last.errors[-1]} "
+            f"wrong; the best, after epoch {best_epoch}, get {best.errors[-1]}."
+        )
+        write_csv(
+            self.out / "perceptron.csv",
             ["epoch", "mistakes", "errors"],
-            zip(epochs, training.mistakes, training.errors),
+            zip(count(1), last.mistakes, last.errors),
         )
-
-        figure = new_figure(10, 6)
-        plot.mistakes(training, figure.subplots()).set_title(
-            "The perceptron's error curve"
+        weights = [f"weight_{j}" for j in range(len(last.weights))]
+        write_csv(
+            self.out / "perceptron_weights.csv",
+            ["epoch", "errors", *weights, "threshold"],
+            (
+                [len(t.errors), t.errors[-1], *t.weights, t.threshold]
+                for t in (best, last)
+            ),
         )
-        plot.save(figure, self.out / "perceptron_errors.png")
-
-        weights, threshold, *_ = self.em.train_perceptron(inputs, labels, best)
-
-        def predict(points: Array) -> Array:
-            return np.where(
-                fast.features(points, gaussians) @ weights > threshold, 1, -1
-            )
-
-        figure = new_figure(7.5, 7.5)
-        ax = plot.boundary(predict, X, labels, figure.subplots())
-        for g in gaussians:
-            ax.plot(*(g.mean + g.sigma * CIRCLE).T, ":", color="black", lw=1)
-        ax.set_aspect("equal")
-        ax.set_title(
-            f"The boundary after epoch {best}: {training.errors[best - 1]} of {len(X)} "
-            "wrong\n(dotted: the Gaussians, at 1 sigma)"
-        )
-        plot.save(figure, self.out / "perceptron_boundary.png")
-
-    def write(self, name: str, header: list[str], rows: Any) -> None:
-        with replacing(self.out / name) as file:
-            file.writelines(map(csv_line, [header, *rows]))
+        return last, best
 
 
 def _print_rows(what: str, cells: list[str], first: int, across: int) -> None:

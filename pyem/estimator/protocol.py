@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..display import Summary, default_names
 from ..errors import NotFittedError, compatible
 from ..rows import Array
 from ..rows.arrays import (
@@ -70,6 +71,18 @@ class Estimator:
             if repr(value) != repr(self._defaults()[name])
         )
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def summary(self) -> Summary:
+        """The fitted model as a small table, to print."""
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str | None:
+        return self.summary().html() if self.__sklearn_is_fitted__() else None
+
+    def _names(self) -> list[str]:
+        self._require_fitted()
+        names = getattr(self, "feature_names_in_", None)
+        return default_names(self.n_features_in_) if names is None else list(names)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")

@@ -1,4 +1,6 @@
-"""Worked examples of `pyem.em`, which `pyem example NAME` runs.
+"""The rest of a course on EM: a page of standard-library Python for each model.
 
-Each has its data, an e_step, an m_step and fit(); then row() and draw() to show it.
+`means`, `kmeans`, `full` and `bernoulli` have the functions of `pyem.reference`, and
+`bound` shows why they work. `coins`, `linkage` and `icecream` are published examples of
+`pyem.em`. For `pyem example NAME`, `demos` runs each page and `pictures` draws it.
 """

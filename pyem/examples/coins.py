@@ -5,10 +5,8 @@ the heads. Which coin it was is hidden.
 """
 
 from math import comb, log
-from typing import Any
 
 from .. import em
-from ..plot.drawing import colour, label
 
 HEADS, TOSSES = [5, 9, 8, 4, 7], 10
 START = [0.6, 0.5]
@@ -34,18 +32,3 @@ def m_step(posteriors: list[list[float]]) -> list[float]:
 
 def fit() -> em.Run[list[float]]:
     return em.run(e_step, m_step, START)
-
-
-COLUMNS = ["bias of A", "bias of B"]
-
-
-def row(biases: list[float]) -> list[float]:
-    return biases
-
-
-def draw(run: em.Run[list[float]], ax: Any) -> None:
-    for j, path in enumerate(zip(*(step.parameters for step in run.history))):
-        ax.plot(path, marker="os"[j], color=colour(j), label=f"coin {'AB'[j]}")
-    ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.legend()
-    label(ax, "iteration", "probability of heads")

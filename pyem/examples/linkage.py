@@ -6,10 +6,8 @@ estimating t would be as easy as estimating a coin's bias.
 """
 
 from math import log
-from typing import Any
 
 from .. import em
-from ..plot.drawing import colour, label
 
 Y1, Y2, Y3, Y4 = 125, 18, 20, 34
 START = 0.5
@@ -43,30 +41,3 @@ def bound(new: float, old: float) -> float:
 
 def fit() -> em.Run[float]:
     return em.run(e_step, m_step, START)
-
-
-COLUMNS = ["t"]
-
-
-def row(t: float) -> list[float]:
-    return [t]
-
-
-def draw(run: em.Run[float], ax: Any) -> None:
-    ts = [0.46 + i / 1000 for i in range(271)]
-    ax.plot(ts, list(map(log_likelihood, ts)), "k", lw=2.5, label="log-likelihood")
-    for i, step in enumerate(run.history[:3]):
-        old, new = step.parameters, run.history[i + 1].parameters
-        name = f"bound from Q at $t_{i}$ = {old:.4f}"
-        ax.plot(ts, [bound(t, old) for t in ts], "--", color=colour(i), label=name)
-        ax.plot(old, bound(old, old), "o", color=colour(i), ms=9)
-        ax.plot(
-            [new, new], [bound(new, old), log_likelihood(new)], ":", color=colour(i)
-        )
-        ax.plot(new, bound(new, old), "^", color=colour(i), ms=7)
-    ax.set_ylim(bottom=log_likelihood(ts[0]))
-    ax.set_title(
-        "Each bound touches the curve (dot); the M-step finds its top (triangle)"
-    )
-    ax.legend(loc="lower center")
-    label(ax, "t", "log-likelihood")

@@ -1,62 +1,54 @@
-"""The means of k Gaussians with a known sigma, for Old Faithful's waiting times.
+"""The means of k Gaussians with a known sigma (Mitchell, Machine Learning, 6.12).
 
-Each time x_i came from one of k equally likely Gaussians. The hidden z_ij is 1 if it
-was the j-th, and the hypothesis h is the k means. This is not k-means, which is its
-limit as sigma goes to 0. (Mitchell, Machine Learning, section 6.12.)
+Each point x_i came from one of k equally likely Gaussians. The hidden z_ij is 1 if it
+was the j-th, and the hypothesis h is the k means. On a line, a point is [x].
 """
 
-from math import exp, log, pi, sqrt
-from typing import Any
+from math import dist, log, pi
 
-from .. import datasets, em, plot
-from ..mixture import GaussianMixture
-from ..plot.player import Animation
-from ..reference import Gaussian
-
-X: list[float] = datasets.faithful()[:, 1].tolist()
-SIGMA = 6.0
-START = [60.0, 65.0]  # Equal means would sit on a saddle, and never part.
+from .. import reference
+from ..reference import Collapse, Point, Points, Posteriors
+from .logarithms import ln_sum, shares
 
 
-def e_step(means: list[float]) -> tuple[list[list[float]], float]:
-    """E[z_ij] is proportional to exp(-(x_i - mu_j)^2 / (2 sigma^2))."""
-    expected, log_likelihood = [], 0.0
-    for x in X:
-        terms = [exp(-((x - mu) ** 2) / (2 * SIGMA**2)) for mu in means]
-        expected.append([term / sum(terms) for term in terms])
-        log_likelihood += log(sum(terms) / (len(means) * SIGMA * sqrt(2 * pi)))
-    return expected, log_likelihood
+def initialize(points: Points, k: int, seed: int) -> list[Point]:
+    """Different random points. Equal means would sit on a saddle, and never part."""
+    return [g.mean for g in reference.initialize(points, k, seed)]
 
 
-def m_step(expected: list[list[float]]) -> list[float]:
-    """mu_j = SUM_i E[z_ij] x_i / SUM_i E[z_ij]"""
-    return [sum(z * x for z, x in zip(z_j, X)) / sum(z_j) for z_j in zip(*expected)]
+def exponents(x: Point, h: Points, sigma: float) -> list[float]:
+    """-(x_i - mu_j)^2 / (2 sigma^2), for each j."""
+    return [-(dist(x, mu) ** 2) / (2 * sigma**2) for mu in h]
 
 
-def fit() -> em.Run[list[float]]:
-    return em.run(e_step, m_step, START)
+def e_step(points: Points, h: Points, sigma: float) -> list[list[float]]:
+    """Step 1: E[z_ij] = exp(-(x_i - mu_j)^2 / (2 sigma^2)) / their sum over j"""
+    return [shares(exponents(x, h, sigma)) for x in points]
 
 
-COLUMNS = ["mean 1", "mean 2"]
+def m_step(points: Points, expected: Posteriors) -> list[Point]:
+    """Step 2: mu_j = SUM_i E[z_ij] x_i / SUM_i E[z_ij]"""
+    h: list[Point] = []
+    for j, z_j in enumerate(zip(*expected)):
+        if sum(z_j) < 1e-100:
+            raise Collapse(f"component {j} is empty: no point belongs to it")
+        totals = (sum(z * x for z, x in zip(z_j, column)) for column in zip(*points))
+        h.append(tuple(total / sum(z_j) for total in totals))
+    return h
 
 
-def row(means: list[float]) -> list[float]:
-    return means
+def log_likelihood(points: Points, h: Points, sigma: float) -> float:
+    """ln P(D|h) = SUM_i ln SUM_j p(x_i|mu_j) / k"""
+    k, d = len(h), len(points[0])
+    constant = log(k) + d / 2 * log(2 * pi * sigma**2)
+    return sum(ln_sum(exponents(x, h, sigma)) - constant for x in points)
 
 
-def draw(run: em.Run[list[float]], ax: Any) -> None:
-    steps = [[Gaussian([mu], SIGMA, 0.5) for mu in s.parameters] for s in run.history]
-    plot.trails(steps, X, ax).set_xlabel("minutes of waiting")
-
-
-def animation() -> Animation:
-    """The same model, as an estimator."""
-    model = GaussianMixture(
-        2,
-        covariance_type="tied-spherical",
-        means_init=START,
-        weights_init=[0.5, 0.5],
-        covariances_init=SIGMA**2,
-        fixed=("weights", "covariances"),
-    )
-    return plot.animate(model, X)
+def fit(points: Points, h: Points, sigma: float, iterations: int) -> list[Points]:
+    """Repeat steps 1 and 2. Returns the start, then each iteration's means."""
+    history = [h]
+    for _ in range(iterations):
+        expected = e_step(points, h, sigma)
+        h = m_step(points, expected)
+        history.append(h)
+    return history

@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..fast import as_mixture
+from ..display import default_names
 from ..gaussians import Mixture
 from ..mixture import GaussianMixture
 from ..rows import Array
-from ..rows.chunks import Rows
 from .tables import read_table
 from .writing import AnyPath, csv_line, replacing
 
@@ -23,15 +22,7 @@ class Moment(NamedTuple):
     log_likelihood: float
 
 
-def trace_of(run: Any, X: Any = None) -> list[Moment]:
-    """From a fitted GaussianMixture, or from what `reference.fit` returns for X."""
-    if not isinstance(run, GaussianMixture):
-        mixtures = [as_mixture(step, len(step[0].mean)) for step in run]
-        rows = None if X is None else Rows(np.asarray(X, float))
-        return [
-            Moment(i, m, m.log_likelihood(rows) if rows else np.nan)
-            for i, m in enumerate(mixtures)
-        ]
+def trace_of(run: GaussianMixture) -> list[Moment]:
     last = run.as_mixture()
     if not hasattr(run, "history_"):
         raise ValueError(
@@ -48,10 +39,6 @@ def trace_of(run: Any, X: Any = None) -> list[Moment]:
         )
         if weights is not None and means is not None and covariances is not None
     ]
-
-
-def default_names(d: int) -> list[str]:
-    return ["x", "y"][:d] if d <= 2 else [f"x{a + 1}" for a in range(d)]
 
 
 def write_trace(

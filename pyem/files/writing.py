@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -47,7 +48,10 @@ def _stream(path: AnyPath) -> int | AnyPath | None:
         return None
     for number, stream in (1, sys.stdout), (2, sys.stderr):
         with suppress(OSError):
-            if os.path.samestat(os.stat(path), os.fstat(number)):
+            # On Windows, every pipe and device has the inode 0.
+            if (own := os.fstat(number)).st_ino and os.path.samestat(
+                os.stat(path), own
+            ):
                 stream.flush()
                 return os.dup(number)
     inherited = os.path.abspath(path).startswith(("/dev/fd/", "/proc/"))
@@ -57,7 +61,8 @@ def _stream(path: AnyPath) -> int | AnyPath | None:
 def _check_writable(path: AnyPath) -> None:
     """Replacing a file needs no right to write to it, so that is checked here."""
     with suppress(FileNotFoundError):
-        if not os.stat(path).st_mode & 0o222 or not os.access(path, os.W_OK):
+        mode = os.stat(path).st_mode
+        if stat.S_ISREG(mode) and not (mode & 0o222 and os.access(path, os.W_OK)):
             raise PermissionError(errno.EACCES, "it is read-only", os.fspath(path))
 
 
@@ -70,18 +75,13 @@ def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath]) -> None
         if path.is_dir():
             raise ValueError(f"{path} is a folder; name a file")
         _check_writable(path)
-        if not path.resolve().parent.is_dir():
+        if not (path.exists() or path.resolve().parent.is_dir()):
             raise ValueError(f"{path}: there is no folder {path.parent}")
         if path.is_file() and any(os.path.samestat(path.stat(), s) for s in taken):
             raise ValueError(f"{path} is an input, and will not be overwritten")
         if path.resolve() in seen:
             raise ValueError(f"{path} is named for two outputs")
         seen.add(path.resolve())
-
-
-def printable(text: str) -> str:
-    """With no character that a terminal would act on, or that XML forbids."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def csv_cell(value: object) -> str:
@@ -98,3 +98,11 @@ def csv_cell(value: object) -> str:
 
 def csv_line(cells: Iterable[object]) -> str:
     return ",".join(repr(c) if type(c) is float else csv_cell(c) for c in cells) + "\n"
+
+
+def write_csv(
+    path: AnyPath, header: list[str], rows: Iterable[Iterable[object]]
+) -> None:
+    with replacing(path) as file:
+        file.write(csv_line(header))
+        file.writelines(map(csv_line, rows))

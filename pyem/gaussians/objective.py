@@ -16,6 +16,7 @@ from .._kernel import Steps
 from ..covariance import THINNEST, Form
 from ..rows import Array
 from ..rows.chunks import Rows
+from .acceleration import leaping
 from .mixture import Mixture, Sums
 from .prior import Conjugate, Shrinkage
 
@@ -45,13 +46,10 @@ class Objective:
         self._steps = Steps(self.k, self.rows.d, self.form.shape(self.k, self.rows.d))
 
     def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
-        return em.steps(
-            self.e_step,
-            self.m_step,
-            start,
-            log_prior=self.prior.log_density if self.prior else None,
-            leap=self.leap if accelerate else None,
-        )
+        log_prior = self.prior.log_density if self.prior else None
+        if accelerate:
+            return leaping(self.e_step, self.m_step, start, log_prior, self.leap)
+        return em.steps(self.e_step, self.m_step, start, log_prior=log_prior)
 
     def e_step(self, mixture: Mixture) -> tuple[Sums, float]:
         self.latest = mixture.sums(self.rows, resolution=self.resolution)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files.writing import printable
-from ..gaussians import Mixture
+from ..display import printable
 from ..rows import Array
 from ..rows.arrays import as_matrix
 from ..rows.chunks import Rows
@@ -44,23 +43,6 @@ def shown(X: Any, most: int) -> Array:
     return np.array(Rows(X).chunk(0, len(X)).X, np.float64)
 
 
-def outlines(mixture: Mixture, columns: tuple[int, ...]) -> Array:
-    """A 3 x 2 matrix for each component, which maps a unit shape's [*point, 1].
-
-    In two columns that is the 1-sigma ellipse, from CIRCLE. In one it is the weighted
-    density, from BELL.
-    """
-    form, picked = mixture.form, np.array(columns)
-    covariances = form.marginal(mixture.covariances, picked)
-    roots = np.linalg.cholesky(form.matrices(covariances, len(picked)))
-    maps = np.zeros((mixture.k, 3, 2))
-    maps[:, : len(picked), : len(picked)] = roots.mT
-    maps[:, 2, : len(picked)] = mixture.means[:, picked]
-    if len(picked) == 1:
-        maps[:, 1, 1] = mixture.weights / (maps[:, 0, 0] * np.sqrt(2 * np.pi))
-    return maps
-
-
 def placed(shape: Array, outline: Array) -> Array:
     return shape @ outline[:2] + outline[2]
 
@@ -72,7 +54,7 @@ def equal_axes(points: Array) -> bool:
     return bool(spans.max() < 2.5 * spans.min())
 
 
-def label(ax: Any, *names: str, equal: bool = False) -> None:
+def name_axes(ax: Any, *names: str, equal: bool = False) -> None:
     ax.set_xlabel(printable(names[0]), **PLAIN)
     ax.set_ylabel(printable(names[1]), **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)

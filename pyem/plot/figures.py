@@ -1,21 +1,17 @@
 """The still pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..fast import as_mixture
-from ..files.histories import default_names, trace_of
+from ..display import default_names
 from ..files.writing import AnyPath, replacing
-from ..gaussians import Mixture
-from ..mixture import GaussianMixture
 from ..rows import Array
 from ..rows.arrays import column_names
-from ..rows.chunks import Rows
-from ..selection import Selection
 from .drawing import (
     BELL,
     CIRCLE,
@@ -24,13 +20,13 @@ from .drawing import (
     blend,
     colour,
     equal_axes,
-    label,
     legend,
-    outlines,
+    name_axes,
     placed,
     shown,
     some_rows,
 )
+from .mixtures import Drawn, drawn, drawn_run
 
 MOST_POINTS, MOST_COLUMNS = 5000, 6
 
@@ -38,16 +34,12 @@ MOST_POINTS, MOST_COLUMNS = 5000, 6
 def mixture(
     model: Any, X: Any = None, ax: Any = None, columns: Sequence[int] | None = None
 ) -> Any:
-    """A GaussianMixture, or a list of Gaussians, over its data.
+    """A GaussianMixture, a list of Gaussians or (means, sigmas, priors), over its data.
 
     One column gives a histogram, and two give ellipses at 1 and 2 sigma. More give
     every pair, by default of the first six, on a grid that takes the place of `ax`.
     """
-    m = (
-        model.as_mixture()
-        if isinstance(model, GaussianMixture)
-        else as_mixture(model, len(model[0].mean))
-    )
+    m = drawn(model)
     columns = range(min(m.d, MOST_COLUMNS)) if columns is None else columns
     if not len(columns) or len(set(columns) & set(range(m.d))) < len(columns):
         raise ValueError(f"columns must be different numbers from 0 to {m.d - 1}")
@@ -55,16 +47,16 @@ def mixture(
     points = _points(X, m.d, 10**6 if len(columns) == 1 else MOST_POINTS)
     if len(columns) == 1:
         return _histogram(ax, m, points[:, columns[0]], columns[0], names, range(m.k))
-    colours = blend(m.each("posteriors", Rows(points)))
+    colours = blend(m.posteriors(points))
     return _pairs(ax, m, points, colours, columns, names, range(m.k))
 
 
 def trails(run: Any, X: Any = None, ax: Any = None) -> Any:
-    """How the Gaussians moved, in a fitted model or in what `reference.fit` returns.
+    """How the Gaussians moved, in a fitted model or in a list of what `mixture` takes.
 
     The start is dashed and the end solid. Above 2-D, it shows the first two columns.
     """
-    mixtures = [moment.mixture for moment in trace_of(run)]
+    mixtures = drawn_run(run)
     first, last, ax = mixtures[0], mixtures[-1], _axes(ax)
     names, points = _names(run, X, last.d), _points(X, last.d, MOST_POINTS)
     columns, unit = ((0,), BELL) if last.d == 1 else ((0, 1), CIRCLE)
@@ -72,8 +64,8 @@ def trails(run: Any, X: Any = None, ax: Any = None) -> Any:
         _histogram(ax, last, points[:, 0], 0, names, range(last.k))
     else:
         _scatter(ax, points[:, :2], GREY)
-        label(ax, *names[:2], equal=equal_axes(points[:, :2]))
-    maps = np.array([outlines(m, columns) for m in mixtures])
+        name_axes(ax, *names[:2], equal=equal_axes(points[:, :2]))
+    maps = np.array([m.outlines(columns) for m in mixtures])
     for j in range(first.k):
         path = maps[:, j, 2] + (maps[:, j, 1] if last.d == 1 else 0)
         ax.plot(*placed(unit, maps[0, j]).T, "--", color=colour(j), lw=1)
@@ -91,17 +83,36 @@ def trails(run: Any, X: Any = None, ax: Any = None) -> Any:
     return ax
 
 
-def likelihood(run: Any, ax: Any = None) -> Any:
-    """The log-likelihood by iteration, of a fitted model, an `em.Run` or a list."""
+def likelihood(
+    run: Any, ax: Any = None, *, label: str | None = None, X: Any = None
+) -> Any:
+    """The log-likelihood by iteration. Each run on the same axes gets its own look.
+
+    `run` is a fitted model, an `em.Run`, numbers, or with X what `trails` takes.
+    """
     steps = getattr(run, "history_", None) or getattr(run, "history", run)
-    values, ax = [getattr(step, "log_likelihood", step) for step in steps], _axes(ax)
-    ax.plot(values, ".-" if len(values) <= 100 else "-", color=colour(0), lw=2, ms=8)
+    steps = list(steps) if isinstance(steps, Iterable) else [None]
+    values = [getattr(step, "log_likelihood", step) for step in steps]
+    if not all(isinstance(value, Real) for value in values):
+        mixtures = drawn_run(run if hasattr(run, "as_mixture") else steps)
+        if X is None:
+            raise ValueError("to score these parameters, pass the points too: X=points")
+        values = [m.log_likelihood(X) for m in mixtures]
+    ax = _axes(ax)
+    j = len(ax.lines)
+    marker = "os^Dv"[j % 5] if len(values) <= 100 else ""
+    dashes = ("-", "--", "-.")[j % 3]
+    ax.plot(values, marker + dashes, color=colour(j), lw=2, ms=4, label=label)
+    if named := [
+        line for line in ax.lines if not line.get_label().startswith("_child")
+    ]:
+        legend(ax, named, [line.get_label() for line in named])
     ax.xaxis.get_major_locator().set_params(integer=True)
-    label(ax, "iteration", "log-likelihood")
+    name_axes(ax, "iteration", "log-likelihood")
     return ax
 
 
-def bic(selection: Selection, ax: Any = None) -> Any:
+def bic(selection: Any, ax: Any = None) -> Any:
     """`select`'s table: a line for each covariance type, and a ring on the winner."""
     ax, criterion = _axes(ax), selection.criterion
     sound, ties = sorted(selection.fitted), selection.ties_matter
@@ -117,7 +128,9 @@ def bic(selection: Selection, ax: Any = None) -> Any:
     ax.plot(best.n_components, height, "ko", mfc="none", ms=18, mew=2)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend()
-    label(ax, "components", f"{criterion.upper()}{' + ties' * ties} (lower is better)")
+    name_axes(
+        ax, "components", f"{criterion.upper()}{' + ties' * ties} (lower is better)"
+    )
     return ax
 
 
@@ -145,7 +158,7 @@ def boundary(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
         for j, name in enumerate(kinds)
     ]
     legend(ax, dots, list(map(str, kinds)), markerscale=1.5)
-    label(ax, *_names(classifier, X, 2), equal=equal_axes(points))
+    name_axes(ax, *_names(classifier, X, 2), equal=equal_axes(points))
     return ax
 
 
@@ -155,7 +168,7 @@ def classes(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
     if d == 2:
         return boundary(classifier, X, y, ax)
     names, points = _names(classifier, X, d), _points(X, d, MOST_POINTS)
-    joined = classifier.as_mixture()
+    joined = drawn(classifier)
     sizes = [len(model.weights_) for model in classifier.mixtures_]
     owners = np.repeat(np.arange(len(sizes)), sizes).tolist()
     if d == 1:
@@ -188,7 +201,7 @@ def mistakes(training: Any, ax: Any = None) -> Any:
     ax.set_ylim(bottom=0)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend()
-    label(ax, "epoch", "points classified wrongly")
+    name_axes(ax, "epoch", "points classified wrongly")
     return ax
 
 
@@ -200,7 +213,7 @@ def save(figure: Any, path: AnyPath) -> None:
 
 def _pairs(
     ax: Any,
-    m: Mixture,
+    m: Drawn,
     points: Array,
     colours: Array,
     columns: Sequence[int],
@@ -217,7 +230,9 @@ def _pairs(
         ax = figure.add_subplot(grid[q - 1, p]) if size > 1 else ax
         _scatter(ax, points[:, [a, b]], colours)
         _ellipses(ax, m, (a, b), owners)
-        label(ax, names[a], names[b], equal=size == 1 and equal_axes(points[:, [a, b]]))
+        name_axes(
+            ax, names[a], names[b], equal=size == 1 and equal_axes(points[:, [a, b]])
+        )
         if size > 1:
             ax.label_outer()
         axes.append(ax)
@@ -226,6 +241,8 @@ def _pairs(
 
 def _axes(ax: Any) -> Any:
     if ax is not None:
+        if not hasattr(ax, "plot") or not hasattr(ax, "figure"):
+            raise ValueError(f"ax must be matplotlib axes, not {type(ax).__name__}")
         return ax
     from matplotlib import pyplot
 
@@ -253,17 +270,17 @@ def _scatter(
 
 
 def _ellipses(
-    ax: Any, m: Mixture, columns: tuple[int, int], owners: Sequence[int]
+    ax: Any, m: Drawn, columns: tuple[int, int], owners: Sequence[int]
 ) -> None:
     """`owners` numbers each component's colour."""
-    for j, outline in zip(owners, outlines(m, columns)):
+    for j, outline in zip(owners, m.outlines(columns)):
         ax.plot(*placed(CIRCLE, outline).T, color=colour(j), lw=2.2)
         ax.plot(*placed(2 * CIRCLE, outline).T, color=colour(j), lw=0.8)
 
 
 def _histogram(
     ax: Any,
-    m: Mixture,
+    m: Drawn,
     values: Array,
     column: int,
     names: list[str],
@@ -272,12 +289,12 @@ def _histogram(
     values = values[np.isfinite(values)]
     if len(values):
         ax.hist(values, bin_edges(values), density=True, color="#D0D0D0")
-    maps = outlines(m, (column,))
+    maps = m.outlines((column,))
     bells = [placed(BELL, outline) for outline in maps]
     xs = np.sort(np.concatenate([bell[:, 0] for bell in bells]))
     total = sum(np.interp(xs, bell[:, 0], bell[:, 1], 0, 0) for bell in bells)
     ax.plot(xs, total, color="black", lw=1)
     for j, bell in zip(owners, bells):
         ax.plot(*bell.T, color=colour(j), lw=2.2)
-    label(ax, names[column], "density")
+    name_axes(ax, names[column], "density")
     return ax

@@ -4,25 +4,22 @@ import html
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..estimator.protocol import as_rows
-from ..files.histories import Moment, default_names, trace_of
+from ..display import default_names
 from ..files.writing import AnyPath, replacing
-from ..fitting import fitter
-from ..mixture import GaussianMixture
 from ..rows import Array
-from ..rows.arrays import column_names, generator, whole_number
-from ..rows.chunks import Rows
+from ..rows.arrays import column_names
 from . import drawing
-from .drawing import BELL, CIRCLE, GREY, PLAIN, blend, colour, outlines, placed
+from .drawing import BELL, CIRCLE, GREY, PLAIN, blend, colour, placed
+from .mixtures import Drawn, drawn_run
 
-MOST_POINTS, MOST_ITERATIONS = 1000, 500
+MOST_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,20 @@ class Scene:
     @classmethod
     def of(
         cls,
-        trace: Sequence[Moment],
+        mixtures: Sequence[Drawn],
+        log_likelihoods: list[float],
         X: Any,
         title: str,
         formulas: list[str] | None = None,
     ) -> "Scene":
-        last, points = trace[-1].mixture, drawing.shown(X, MOST_POINTS)
+        last, points = mixtures[-1], drawing.shown(X, MOST_POINTS)
         if last.d > 2:
             raise ValueError(f"an animation needs 1 or 2 columns, not {last.d}")
         complete = np.isfinite(points).all(axis=1)
         points = points[complete]
         if not len(points):
             raise ValueError("an animation needs some rows with no missing cell")
-        colours = [blend(m.each("posteriors", Rows(points))) for _, m, _ in trace[:-1]]
+        colours = [blend(m.posteriors(points)) for m in mixtures[:-1]]
         names = column_names(X) or default_names(last.d)
         flat = last.d == 1
         return cls(
@@ -62,12 +60,12 @@ class Scene:
             [*names, "density"][:2],
             _stacked(points[:, 0]) if flat else points,
             np.array(colours),
-            np.array([outlines(m, (0, 1)[: last.d]) for _, m, _ in trace]),
-            [moment.log_likelihood for moment in trace],
+            np.array([m.outlines((0, 1)[: last.d]) for m in mixtures]),
+            log_likelihoods,
             {
                 "start": ["Guess each mean, width and prior."],
                 "E": ["P(j|x) = p(x|j) P(j) / Σ_i p(x|i) P(i)"],
-                "M": formulas or m_step_formulas(last.form, set()),
+                "M": formulas or m_step_formulas("spherical"),
             },
             flat,
             equal=not flat and drawing.equal_axes(points),
@@ -85,11 +83,17 @@ class Scene:
         return low - margin * (1, not self.flat), high + margin
 
 
-def m_step_formulas(form: Any, fixed: Collection[str]) -> list[str]:
-    """In formulas, _j is a subscript."""
+def m_step_formulas(name: str, fixed: Collection[str] = ()) -> list[str]:
+    """For a covariance type. In formulas, _j is a subscript."""
+    spread = {
+        "spherical": "σ_j² = Σ_n P(j|x_n) ‖x_n − μ_j‖² / (d N_j)",
+        "diag": "σ_j² = Σ_n P(j|x_n) (x_n − μ_j)² / N_j",
+    }.get(
+        name.removeprefix("tied-"), "C_j = Σ_n P(j|x_n) (x_n − μ_j)(x_n − μ_j)′ / N_j"
+    )
     lines = {
         "means": "μ_j = Σ_n P(j|x_n) x_n / N_j",
-        "covariances": form.formula + ", pooled over j" * form.tied,
+        "covariances": spread + ", pooled over j" * name.startswith("tied"),
         "weights": "P(j) = N_j / N",
     }
     return ["N_j = Σ_n P(j|x_n)", *(lines[name] for name in lines if name not in fixed)]
@@ -150,35 +154,22 @@ def animate(
 
     `model` is a GaussianMixture, fitted or not, which supplies the settings and is left
     unchanged. It starts from the `*_init` given, or else as the handout does. `model`
-    can also be what `reference.fit` returns, which is then replayed.
+    can also be a list that `trails` takes, which is then replayed.
     """
-    if not isinstance(model, GaussianMixture):
-        return Animation([Scene.of(trace_of(model, X), X, "EM")])
-    rows, rng = as_rows(X, sample_weight), generator(model.random_state)
-    if rows.d > 2:
-        raise ValueError(f"an animation needs 1 or 2 columns, not {rows.d}")
-    if whole_number(iterations, "iterations", 1) > MOST_ITERATIONS:
-        raise ValueError(f"an animation has at most {MOST_ITERATIONS} iterations")
-    plain = GaussianMixture(**model.get_params()).set_params(
-        init_params="nearest" if model.init_params == "auto" else model.init_params,
-        n_init=1,
-        accelerate=False,
-        max_iter=iterations,
-        tol=1e-6,
-        warm_start=False,
-        verbose=0,
-        random_state=rng,
-    )
-    plan = replace(plain.plan(rows.d), textbook=True)
-    survey = plan.survey(rows)
-    for _ in range(10 if model.means_init is None else 1):
-        if not plain.adopt(fitter.fit(plan, survey)).collapsed_:
-            break
+    if not hasattr(model, "as_mixture"):
+        mixtures = drawn_run(model)
+        values = [m.log_likelihood(X) for m in mixtures]
+        return Animation([Scene.of(mixtures, values, X, "EM")])
+    from .rerun import plainly
+
+    plain = plainly(model, X, iterations, sample_weight)
+    plan = plain.plan(plain.n_features_in_)
     title = f"EM, {plain.n_components} {plain.covariance_type} components"
-    formulas = m_step_formulas(plan.form, plan.fixed)
+    formulas = m_step_formulas(plan.form.name, plan.fixed)
     if plain.prior:
         formulas.append("each sum with the prior's extra points")
-    return Animation([Scene.of(trace_of(plain), X, title, formulas=formulas)])
+    values = [step.log_likelihood for step in plain.history_]
+    return Animation([Scene.of(drawn_run(plain), values, X, title, formulas)])
 
 
 def _for_browser(scene: Scene) -> dict[str, Any]:
@@ -224,10 +215,10 @@ def _pictures(scene: Scene) -> Iterator[Any]:
     stage, curve, words = axes["P"], axes["L"], axes["T"]
     (left, bottom), (right, top) = scene.limits()
     stage.set(xlim=(left, right), ylim=(bottom, top))
-    drawing.label(stage, *scene.names, equal=scene.equal)
+    drawing.name_axes(stage, *scene.names, equal=scene.equal)
     curve.plot(scene.log_likelihoods, color="#DDDDDD")
     curve.xaxis.get_major_locator().set_params(integer=True)
-    drawing.label(curve, "iteration", "log-likelihood")
+    drawing.name_axes(curve, "iteration", "log-likelihood")
     words.axis("off")
     canvas.draw()
     background = canvas.copy_from_bbox(figure.bbox)

@@ -2,23 +2,25 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, pyem_line, python
+
+from pyem import datasets
 
 FAITHFUL = ROOT / "pyem" / "faithful.csv"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
 
 
 def shell(command, **variables):
-    line = f"{shlex.quote(sys.executable)} -m pyem {command}"
     return subprocess.run(
-        line, shell=True, capture_output=True, env=os.environ | variables
+        pyem_line(command), shell=True, capture_output=True, env=os.environ | variables
     )
 
 
@@ -87,3 +89,27 @@ def test_a_control_character_leaves_an_svg_well_formed(cli, more):
     Path("t.csv").write_text("a\x01,b,k\n" + rows)
     assert cli("fit", "t.csv", "-k", 1, "--plot", "a.svg", *more)[0] == 0
     assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
+
+
+def test_the_null_device_takes_an_output_and_prints_none_of_it(cli):
+    done = python("-m", "pyem", "fit", FAITHFUL, "-k", 2, "--out", os.devnull)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("2 component(s)")
+
+
+def test_a_reader_that_leaves_early_gets_no_complaint(cli):
+    cli("fit", FAITHFUL, "-k", 2, "--out", "m")
+    command = [sys.executable, "-m", "pyem", "sample", "m", "-n", "1000000"]
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("more, status", [("", 0), ("--columns 9", 2)])
+def test_an_array_on_standard_input_leaves_no_copy_behind(cli, more, status):
+    np.save("x.npy", datasets.faithful())
+    Path("scratch").mkdir()
+    folder = os.path.abspath("scratch")
+    assert shell(f"fit - -k 2 {more} < x.npy", TMPDIR=folder).returncode == status
+    assert not os.listdir("scratch")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.stats import multivariate_normal
 from support import ROOT, assert_close
 
 from pyem import datasets
@@ -31,6 +32,20 @@ class TestHomework:
         assert list(curve) == ["epoch", "mistakes", "errors"]
         assert len(curve) == 100
         assert curve.errors.min() < 1.5 * 22  # The Bayes error is 2.2%.
+        # The two saved tables are the whole classifier.
+        rows, saved = datasets.labeled(), pd.read_csv("c/gaussians.csv")
+        assert list(saved["class"]) == [1] * 7 + [-1]
+        inputs = np.transpose(
+            [
+                multivariate_normal((g.mean_x, g.mean_y), g.sigma**2).pdf(rows[:, :2])
+                for g in saved.itertuples()
+            ]
+        )
+        for epoch, errors, *weights, threshold in pd.read_csv(
+            "c/perceptron_weights.csv"
+        ).to_numpy():
+            wrong = np.sign(inputs @ weights - threshold) != rows[:, 2]
+            assert wrong.sum() == errors == curve.errors[epoch - 1]
         assert (
             cli("check", "c/annulus_start1.csv", "--data", ROOT / "data/annulus.dat")[0]
             == 0

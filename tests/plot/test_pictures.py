@@ -58,6 +58,49 @@ def test_curves_and_trails_show_the_history(ax):
     ]
 
 
+def test_runs_on_the_same_axes_are_told_apart(ax):
+    for name in "_first", "$second":
+        plot.likelihood([1, 2], ax, label=name)
+    first, second = ax.lines
+    assert first.get_color() != second.get_color()
+    assert first.get_linestyle() != second.get_linestyle()
+    assert [t.get_text() for t in ax.get_legend().get_texts()] == ["_first", "$second"]
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+@pytest.mark.parametrize("points, k", [(X, 2), (X, 3), (X[:, :1], 3)])
+def test_plots_take_a_students_own_lists(ax, kind, points, k):
+    history = reference.fit(points, reference.initialize(points, k, 0), 2)
+    own = [tuple(map(kind, zip(*step))) for step in history]
+
+    def lines(draw, run):
+        ax.clear()
+        return [line.get_xydata().tolist() for line in draw(run, points, ax).lines]
+
+    assert lines(plot.trails, own) == lines(plot.trails, history)
+    assert lines(plot.mixture, own[-1]) == lines(plot.mixture, history[-1])
+    assert plot.animate(own, points).html() == plot.animate(history, points).html()
+    values = plot.likelihood(own, ax, X=points).lines[-1].get_ydata()
+    assert_close(values, [reference.log_likelihood(points, step) for step in history])
+
+
+@pytest.mark.parametrize(
+    "draw, given, need",
+    [
+        (plot.likelihood, HISTORY, "X=points"),
+        (plot.likelihood, 3, "a run is a list"),
+        (plot.trails, HISTORY[0], "a run is a list"),
+        (plot.trails, [], "one or more steps"),
+        (plot.mixture, {"means": 1}, r"\(means, sigmas, priors\)"),
+        (plot.mixture, ([[0, 0]], [np.eye(2)], [1]), "sigmas should have the shape"),
+        (plot.mixture, ([[0, 0]], [0], [1]), "above 0"),
+    ],
+)
+def test_plots_say_what_they_need(ax, draw, given, need):
+    with pytest.raises(ValueError, match=need):
+        draw(given, ax=ax)
+
+
 def test_bic_rings_the_winner(ax):
     selection = select(X, range(1, 4), random_state=0)
     ring = plot.bic(selection, ax).lines[-1].get_xydata()

@@ -1,25 +1,40 @@
 """Tables whose cells have types: .npy and Parquet."""
 
+import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ...rows import Array
 from ...rows.arrays import as_matrix
 from .cells import Cells
 from .formats import library, unreadable
 
-Wanted = Callable[
-    [list[str] | None, int], Collection[int]
-]  # the columns needed as text
+# The columns needed as text, given the names and the width.
+Wanted = Callable[[list[str] | None, int], Collection[int]]
 
 
-def read_npy(path: Path, wanted: Wanted) -> Cells:
+def read_npy(path: Path, wanted: Wanted, piped: bool) -> Cells:
     with unreadable("a .npy array of numbers"):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
+        # Windows cannot delete a pipe's copy while it is mapped.
+        array = mapped_copy(np.atleast_1d(array)) if piped and array.size else array
     data = as_matrix(array, "the array")
     texts = {a: data[:, a].astype(str).tolist() for a in wanted(None, data.shape[1])}
     return Cells(data, texts=texts)
+
+
+def mapped_copy(data: Array, columns: Any = ...) -> Array:
+    """In a file with no name, which lasts as long as the array does."""
+    first = data[:1, columns]
+    with tempfile.TemporaryFile() as file:
+        copy = np.memmap(file, data.dtype, "w+", shape=(len(data), *first.shape[1:]))
+    for start in range(0, len(data), step := max(1, 2**20 // first.size)):
+        copy[start : start + step] = data[start : start + step, columns]
+    copy.flags.writeable = False
+    return np.asarray(copy)
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Cells:

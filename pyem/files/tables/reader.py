@@ -5,7 +5,6 @@ import csv
 import gzip
 import os
 import re
-import tempfile
 import zlib
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
@@ -102,7 +101,7 @@ def read_table(
     limit = csv.field_size_limit(2**31 - 1)
     try:
         with formats.rereadable(path) as source:
-            return _read(source, encoding, sheet, hints, choice)
+            return _read(source, source != Path(path), encoding, sheet, hints, choice)
     except UnicodeError:
         raise ValueError(
             f"{name} is not {encoding.removesuffix('-sig')} text. Save it as CSV in "
@@ -118,7 +117,12 @@ def read_table(
 
 
 def _read(
-    path: Path, encoding: str, sheet: str | int | None, hints: Hints, choice: Choice
+    path: Path,
+    piped: bool,
+    encoding: str,
+    sheet: str | int | None,
+    hints: Hints,
+    choice: Choice,
 ) -> Table:
     kind, notes = formats.kind_of(path), list[str]()
     if kind == "xlsx":
@@ -134,7 +138,7 @@ def _read(
         return _read_text(formats.Text(path, encoding, kind == "gzip"), hints, choice)
     if kind == "parquet":
         return _table(binary.read_parquet(path, choice.as_text), choice, totals=False)
-    return _table(binary.read_npy(path, choice.kept), choice, totals=False)
+    return _table(binary.read_npy(path, choice.kept, piped), choice, totals=False)
 
 
 def _read_text(text: formats.Text, hints: Hints, choice: Choice) -> Table:
@@ -208,11 +212,7 @@ def _columns(data: Array, chosen: list[int]) -> Array:
         return data[:, chosen[0] : chosen[-1] + 1]
     if data.flags.writeable:
         return data.take(chosen, axis=1)
-    with tempfile.TemporaryFile() as file:
-        copy = np.memmap(file, data.dtype, "w+", shape=(len(data), len(chosen)))
-    for start in range(0, len(data), step := max(1, 2**20 // len(chosen))):
-        copy[start : start + step] = data[start : start + step, chosen]
-    return np.asarray(copy)
+    return binary.mapped_copy(data, chosen)
 
 
 def _blame(cell: str) -> str:

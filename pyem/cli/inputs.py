@@ -1,12 +1,9 @@
-"""What several commands need: options, inputs, notes and CSV."""
+"""The tables and models that commands read, and the options for them."""
 
 import argparse
 import csv
 import io
-import sys
 from argparse import Namespace
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,28 +11,12 @@ import numpy as np
 from ..files import models
 from ..files.tables import Table, read_table
 from ..files.tables.formats import standard_input
-from ..files.writing import printable
 from ..rows.chunks import Rows
-
-Add = Callable[..., Any]  # a parser's add_argument
+from .options import Add, note, whole
 
 TABLE_HELP = "a table: text, .gz, .xlsx, Parquet or .npy; - is standard input"
 MODEL_HELP = "from pyem fit --out"
-PICTURES, ANIMATIONS = (".png", ".svg", ".pdf"), (".gif", ".html")
 BATCH = 100_000  # numbers formatted at a time
-
-
-def whole(least: int, most: float = float("inf")) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(
-                f"{text!r} is not a whole number from {least}"
-            )
-        if int(text) > most:
-            raise argparse.ArgumentTypeError(f"{text} is over the limit of {most:,}")
-        return int(text)
-
-    return convert
 
 
 def keys(text: str) -> list[str]:
@@ -46,12 +27,6 @@ def keys(text: str) -> list[str]:
             f"{text!r} is not one line of names or numbers"
         )
     return [key.strip() for key in rows[0]]
-
-
-def path(text: str) -> str:
-    if not text:
-        raise argparse.ArgumentTypeError("the name is empty")
-    return text
 
 
 def table_options(add: Add) -> None:
@@ -67,17 +42,6 @@ def table_options(add: Add) -> None:
     add("--skip", type=whole(0), default=0, metavar="N", help="lines at the top (0)")
     add("--encoding", default="utf-8", help="of a text table (utf-8)")
     add("--sheet", metavar="NAME", help="of an .xlsx file, or its number (the first)")
-
-
-def note(message: object) -> None:
-    print("pyem:", printable(str(message)), file=sys.stderr)
-
-
-def plot_kind(name: str | None, kinds: tuple[str, ...]) -> str | None:
-    suffix = Path(name).suffix.lower() if name else None
-    if name and suffix not in kinds:
-        raise ValueError(f"--plot {name}: the name must end in {', '.join(kinds)}")
-    return suffix
 
 
 def load_model(name: str) -> Any:

@@ -1,0 +1,64 @@
+"""Small tables, for a terminal or a notebook. Users' text stays text in both."""
+
+from html import escape
+from typing import NamedTuple
+
+MOST_ROWS, MOST_COLUMNS = 12, 8  # that a glance can take in
+
+
+class Summary(NamedTuple):
+    title: str
+    rows: list[list[str]]  # The first is the header.
+    footnote: str = ""
+
+    def __str__(self) -> str:
+        rows = [list(map(printable, row)) for row in self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        lines = ("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+        title = self.title and f"{self.title}\n"
+        return "\n".join(filter(None, (title, *lines, self.footnote)))
+
+    def shortened(self) -> "Summary":
+        """The first rows and the last two."""
+        if len(self.rows) <= MOST_ROWS + 1:
+            return self
+        gap = ["..."] * len(self.rows[0])
+        return self._replace(rows=[*self.rows[: MOST_ROWS - 2], gap, *self.rows[-2:]])
+
+    def html(self) -> str:
+        lines = (
+            "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+            for i, row in enumerate(self.shortened().rows)
+            for tag in ["td" if i else "th"]
+        )
+        table = "".join(f"<tr>{line}</tr>" for line in lines)
+        # The classes keep Jupyter from reading a name between two $ as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self.title)}</p>'
+            f"<table>{table}</table><small>{escape(self.footnote)}</small></div>"
+        )
+
+
+def printable(text: str) -> str:
+    """With no character that a terminal would act on, or that XML forbids."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def default_names(d: int) -> list[str]:
+    return ["x", "y"][:d] if d <= 2 else [f"x{a + 1}" for a in range(d)]
+
+
+def outcome(converged: bool, count: int, unit: str = "iteration") -> str:
+    return (
+        f"{'Converged in' if converged else 'Not converged after'} {count} {unit}(s)."
+    )
+
+
+def brief(value: object, room: int = 70) -> str:
+    """Parameters of any shape, to six digits."""
+    value = getattr(value, "tolist", lambda: value)()
+    if isinstance(value, list | tuple):
+        text = f"({', '.join(brief(part, room) for part in value[:room])})"
+    else:
+        text = f"{value:.6g}" if isinstance(value, float) else repr(value)
+    return text if len(text) <= room else f"{text[: room - 3]}..."

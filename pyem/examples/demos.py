@@ -1,0 +1,161 @@
+"""What `pyem example NAME` does: each function here runs a page, and tabulates it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import dist, exp
+from typing import Any, NamedTuple
+
+from .. import datasets, em, reference
+from ..datasets import Lists
+from ..display import MOST_COLUMNS, Summary, brief, outcome
+from . import bernoulli, bound, coins, full, icecream, kmeans, linkage, means
+
+
+class Choices(NamedTuple):
+    """From the command line. None takes the page's own."""
+
+    points: Lists | None = None
+    k: int | None = None
+    sigma: float | None = None
+    seed: int | None = None
+
+
+class Shown(NamedTuple):
+    parts: list[Summary | str]  # to print
+    run: Any  # to draw
+    points: Lists | None = None
+    more: Any = None
+
+
+def show_means(choices: Choices) -> Shown:
+    points = choices.points or [x[1:] for x in datasets.rows("faithful")]
+    sigma = choices.sigma or (None if choices.points else 6.0)
+    if sigma is None:
+        raise ValueError("this model's sigma is known: give it, as in --sigma 0.5")
+    start: Any = [[60.0], [65.0]]
+    if choices._replace(sigma=None) != Choices():
+        start = means.initialize(points, choices.k or 2, choices.seed or 0)
+    run = _run(means, points, start, sigma, tol=1e-12)
+    names = [f"mean {j + 1}" for j in range(len(start))]
+    return Shown([_iterates(run, names, lambda h: h)], run, points, sigma)
+
+
+def show_kmeans(choices: Choices) -> Shown:
+    points = choices.points or datasets.rows("two_gauss")
+    start = kmeans.initialize(points, choices.k or 2, choices.seed or 0)
+    history = kmeans.fit(points, start, 1000)
+    names = [f"mean {j + 1}" for j in range(len(start))][:MOST_COLUMNS]
+    lloyd = [["iteration", *names, "distortion J"]] + [
+        [str(i), *map(_cell, [*h[:MOST_COLUMNS], kmeans.distortion(points, h)])]
+        for i, h in enumerate(history)
+    ]
+    spread, gaps = reference.initialize(points, 1, 0)[0].sigma, {}
+    for sigma in (spread / 2**i for i in range(9)):
+        soft = means.fit(points, start, sigma, len(history) - 1)[-1]
+        gaps[sigma] = max(map(dist, soft, history[-1]))
+    limit = [["sigma", "distance from Lloyd's means"]]
+    limit += [[f"{sigma:.3g}", f"{gap:.1e}"] for sigma, gap in gaps.items()]
+    title = "As many steps of `means`, from the same start:"
+    return Shown([Summary("", lloyd), Summary(title, limit)], history, points, gaps)
+
+
+def show_full(choices: Choices) -> Shown:
+    points = choices.points or datasets.rows("faithful")
+    run = _run(full, points, full.initialize(points, choices.k or 2, choices.seed or 0))
+    names = [f"mu_{k + 1}" for k in range(len(run.parameters))]
+    parts: list[Summary | str] = [_iterates(run, names, lambda h: [g.mu for g in h])]
+    for k, (mu, Sigma, pi) in enumerate(run.parameters, 1):
+        rows = [[f"mu_{k}", f"Sigma_{k}", *[""] * (len(mu) - 1)]]
+        rows += [[f"{v:.6g}" for v in (mu_i, *row)] for mu_i, row in zip(mu, Sigma)]
+        parts.append(Summary(f"pi_{k} = {pi:.6f}", rows))
+    return Shown(parts, run, points)
+
+
+def show_bernoulli(choices: Choices) -> Shown:
+    images = choices.points or datasets.rows("images")
+    start = bernoulli.initialize(images, choices.k or 4, choices.seed or 0)
+    run = _run(bernoulli, images, start)
+    names = [f"pi_{k + 1}" for k in range(len(start))]
+    sketches = [
+        ["".join(" .:+#"[round(4 * mu)] * 2 for mu in line) for line in as_image(c.mu)]
+        for c in run.parameters
+    ]
+    lines = ("  |  ".join(across) for across in zip(*sketches))
+    table = _iterates(run, names, lambda h: [c.pi for c in h])
+    return Shown(
+        [table, "\n".join(["Each mu_k, darker towards 1:", *lines])], run, images
+    )
+
+
+def show_bound(choices: Choices) -> Shown:
+    points = choices.points or datasets.rows("two_gauss")
+    start = reference.initialize(points, choices.k or 2, choices.seed or 0)
+    steps = {
+        name: (
+            bound.lower_bound(points, q, gaussians),
+            bound.kl(points, q, gaussians),
+            reference.log_likelihood(points, gaussians),
+        )
+        for name, q, gaussians in bound.half_steps(points, start, 5)
+    }
+    rows = [["after", "bound L", "gap KL", "log-likelihood"]]
+    rows += [[name, *(f"{v:z.6f}" for v in values)] for name, values in steps.items()]
+    return Shown([Summary("", rows)], steps)
+
+
+def show_coins(_: Choices) -> Shown:
+    run = coins.fit()
+    return Shown([_iterates(run, ["bias of A", "bias of B"], lambda h: h)], run)
+
+
+def show_linkage(_: Choices) -> Shown:
+    run = linkage.fit()
+    return Shown([_iterates(run, ["t"], lambda t: [t])], run)
+
+
+def show_icecream(_: Choices) -> Shown:
+    def row(h: icecream.Tables) -> list[float]:
+        (_, first), (_, second), *_ = icecream.weather(h)
+        return [first, second, h.cones[0][0], h.cones[1][2], exp(icecream.e_step(h)[1])]
+
+    run = icecream.fit()
+    names = ["P(day 1 hot)", "P(day 2 hot)", "P(1|cold)", "P(3|hot)", "P(diary)"]
+    return Shown([_iterates(run, names, row)._replace(footnote="")], run)
+
+
+def as_image(pixels: Sequence[float]) -> list[Sequence[float]]:
+    """A square if they make one, and otherwise a strip."""
+    side = round(len(pixels) ** 0.5)
+    width = side if side**2 == len(pixels) else len(pixels)
+    return [pixels[i : i + width] for i in range(0, len(pixels), width)]
+
+
+def _run(
+    page: Any, points: Lists, start: Any, *known: float, tol: float = 1e-7
+) -> em.Run[Any]:
+    """A page's two steps, on the general loop."""
+    return em.run(
+        lambda h: (
+            page.e_step(points, h, *known),
+            page.log_likelihood(points, h, *known),
+        ),
+        lambda expected: page.m_step(points, expected),
+        start,
+        tol=tol,
+        max_iter=200,
+    )
+
+
+def _iterates(
+    run: em.Run[Any], names: list[str], row: Callable[[Any], Iterable[Any]]
+) -> Summary:
+    rows = [["iteration", *names[:MOST_COLUMNS], "log-likelihood"]]
+    for i, step in enumerate(run.history):
+        values = *list(row(step.parameters))[:MOST_COLUMNS], step.log_likelihood
+        rows.append([str(i), *map(_cell, values)])
+    return Summary("", rows, outcome(run.converged, run.iterations))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Sequence):
+        return brief(value, 40) if len(value) > 1 else _cell(value[0])
+    return f"{value:#.10g}"

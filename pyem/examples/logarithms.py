@@ -1,0 +1,20 @@
+"""Bayes' rule on logarithms, since a product of many small factors rounds to 0."""
+
+from math import exp, inf, log
+
+
+def ln(p: float) -> float:
+    return log(p) if p > 0 else -inf
+
+
+def ln_sum(logs: list[float]) -> float:
+    """ln(a + b + ...), from ln a, ln b, ..."""
+    largest = max(logs)
+    return largest + log(sum(exp(ln_p - largest) for ln_p in logs))
+
+
+def shares(logs: list[float]) -> list[float]:
+    """a / (a + b + ...), b / (a + b + ...), and so on, from ln a, ln b, ..."""
+    largest = max(logs)
+    scaled = [exp(ln_p - largest) for ln_p in logs]
+    return [p / sum(scaled) for p in scaled]
