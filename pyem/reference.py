@@ -124,10 +124,10 @@ def _guard(x: Point, gaussians: Gaussians) -> tuple[list[float], float]:
     Far from every mean, each p(x|j) rounds to 0 and Bayes' rule becomes 0/0.
     So take logarithms, and divide each by the largest. That cancels in the ratio.
     """
-    logs = [log_density(x, g) if g.prior > 0 else -inf for g in gaussians]
-    largest = max(logs)
-    scaled = [exp(ln_p - largest) * g.prior for ln_p, g in zip(logs, gaussians)]
-    return [p / sum(scaled) for p in scaled], log(sum(scaled)) + largest
+    logs = [(log_density(x, g), log(g.prior) if g.prior else -inf) for g in gaussians]
+    top_p, top_P = max(logs, key=sum)
+    scaled = [exp((ln_p - top_p) + (ln_P - top_P)) for ln_p, ln_P in logs]
+    return [p / sum(scaled) for p in scaled], log(sum(scaled)) + top_p + top_P
 
 
 def _in_range(p: float) -> bool:

@@ -22,7 +22,9 @@ def test_code_runs_and_links_lead_somewhere(page, tmp_path):
         if mark.startswith("from "):
             assert block in (ROOT / mark.removeprefix("from ")).read_text("utf-8")
         elif mark.startswith("file: "):
-            (tmp_path / mark.removeprefix("file: ")).write_text(block)
+            file = tmp_path / mark.removeprefix("file: ")
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(block)
         elif language == "python":
             code += block
         elif language == "sh":

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -20,9 +21,10 @@ both = pytest.mark.parametrize("em", [reference, fast], ids=["reference", "fast"
 UNIT = [Gaussian((0, 0), 1, 1)]
 
 
+@cache
 def step_of(em):
-    def em_step(points, *parameters):
-        return zip(*em.fit(points, list(map(Gaussian, *parameters)), 1)[1])
+    def em_step(points, means, sigmas, priors):
+        return zip(*em.fit(points, list(map(Gaussian, means, sigmas, priors)), 1)[1])
 
     return em_step
 
@@ -31,7 +33,7 @@ def step_of(em):
 @pytest.mark.parametrize("check", testing.PROPERTIES)
 @given(problem=testing.problems(dims=None))
 def test_property(em, check, problem):
-    check(step_of(em), problem)
+    check(step_of(em), problem, exact=True)
 
 
 @both

@@ -23,7 +23,7 @@ COMMANDS = {
     "predict": "write each row's label, probabilities and log-density as CSV",
     "sample": "write random rows from a model as CSV",
     "example": "run a worked example of EM",
-    "check": "test your own EM step, and name its mistake. A .py file is run",
+    "check": "test your own code, or grade a class's. The code is run",
 }
 
 

@@ -1,6 +1,5 @@
 """pyem example"""
 
-import argparse
 from argparse import Namespace
 from importlib import import_module
 
@@ -8,7 +7,17 @@ from ..examples import demos
 from ..files.points import read_points
 from ..files.writing import check_outputs
 from ..reference import Collapse
-from .options import ANIMATIONS, PICTURES, Add, can_draw, note, path, plot_kind, whole
+from .options import (
+    ANIMATIONS,
+    PICTURES,
+    Add,
+    can_draw,
+    note,
+    path,
+    plot_kind,
+    positive,
+    whole,
+)
 
 EXAMPLES = ["linkage --plot bound.png", "full --data points.csv -k 3 --plot run.png"]
 PAGES = ("means", "kmeans", "full", "bernoulli", "bound")  # that take any data
@@ -23,7 +32,7 @@ def options(add: Add) -> None:
     add("--data", metavar="FILE", help=f"your own points, for {', '.join(PAGES)}")
     add("-k", type=whole(1, 100), help="components (2; for bernoulli, 4)")
     add("--seed", type=whole(0), metavar="N", help="for the start (0)")
-    add("--sigma", type=width, help="for means: the known sigma")
+    add("--sigma", type=positive(1e100), help="for means: the known sigma")
 
 
 def run(args: Namespace) -> None:
@@ -64,9 +73,3 @@ def _choices(args: Namespace) -> demos.Choices:
             "of plain Python. Use pyem fit"
         )
     return demos.Choices(points, args.k, args.sigma, args.seed)
-
-
-def width(text: str) -> float:
-    if not 1e-100 < float(text) < 1e100:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return float(text)

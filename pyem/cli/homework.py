@@ -5,10 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from ..course import homework
+from ..course import homework, starter
+from ..datasets import SEED
 from .options import Add, can_draw, path, whole
 
-EXAMPLES = ["--out results --seed 3"]
+EXAMPLES = ["--out results --seed 3", "--starter handout --seed 7"]
 
 
 def options(add: Add) -> None:
@@ -19,7 +20,12 @@ def options(add: Add) -> None:
         metavar="DIR",
         help="for the results (homework)",
     )
-    add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
+    add(
+        "--seed", type=whole(0), metavar="N", help="for the starts, or a starter's data"
+    )
+    add(
+        "--starter", type=path, metavar="DIR", help="write a handout there, and no more"
+    )
     add(
         "--backend",
         choices=("c", "python"),
@@ -34,8 +40,16 @@ def options(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.starter:
+        if args.data:
+            raise ValueError("--starter makes its own data, from --seed")
+        names = starter.write(
+            Path(args.starter), SEED if args.seed is None else args.seed
+        )
+        print(f"Wrote {', '.join(names)} in {args.starter}.")
+        return
     em, out = _backend(args.backend), Path(args.out)
-    results = homework.run(em, out, args.seed, args.data and Path(args.data))
+    results = homework.run(em, out, args.seed or 0, args.data and Path(args.data))
     if can_draw():
         from ..course import pictures
 

@@ -27,6 +27,17 @@ def whole(least: int, most: float = float("inf")) -> Callable[[str], int]:
     return convert
 
 
+def positive(most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 1e-100 < float(text) <= most:
+            raise argparse.ArgumentTypeError(
+                f"{text} is not above 0 and up to {most:g}"
+            )
+        return float(text)
+
+    return number
+
+
 def path(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("the name is empty")

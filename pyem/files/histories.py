@@ -76,6 +76,8 @@ class SavedTrace(NamedTuple):
     iterations: list[int]
     tables: Array  # iterations x k x (d + 2): each component's mean, sigma and prior
     rounding: Array  # how far each may be from what the program held
+    log_likelihoods: Array | None  # iterations x k
+    their_rounding: Array
 
 
 def read_trace(path: AnyPath, d: int) -> SavedTrace:
@@ -84,9 +86,11 @@ def read_trace(path: AnyPath, d: int) -> SavedTrace:
     table = read_table(path, counts=range(2**31))  # Its iterations may count 1 to n.
     order = list(range(len(wanted)))
     fits = table.shape[1] - len(wanted) in (0, 1)
+    scores = list(range(len(wanted), table.shape[1]))
     if names := table.columns:
         kinds = list(map(_kind, names))
-        order = [a for a, kind in enumerate(kinds) if kind]
+        scores = [a for a, kind in enumerate(kinds) if kind == "log-likelihood"][:1]
+        order = [a for a, kind in enumerate(kinds) if kind in wanted]
         order.sort(key=lambda a: (wanted.index(str(kinds[a])), _coordinate(names[a])))
         fits = [kinds[a] for a in order] == wanted
     if not fits or (table.data[0, order[2]] < 0 or table.data[0, order[-1]] < 0):
@@ -94,7 +98,7 @@ def read_trace(path: AnyPath, d: int) -> SavedTrace:
             f"{path} needs these columns for {d}-D data: iteration, component, prior, "
             f"{', '.join(f'mean_{name}' for name in default_names(d))}, sigma"
         )
-    rows = table.data[:, order]
+    rows = table.data[:, order + scores]
     if not np.isfinite(rows[:, :2]).all():
         raise ValueError(f"{path}: a row lacks its iteration or its component")
     rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
@@ -105,12 +109,15 @@ def read_trace(path: AnyPath, d: int) -> SavedTrace:
             f"{path} needs one row for each component in each of two or more "
             "consecutive iterations"
         )
+    rows, scored = np.hsplit(rows, [len(order)])
     parts = rows[:, 3:-1], rows[:, -1:], rows[:, 2:3]
     shape = len(iterations), len(components), d + 2
     return SavedTrace(
         iterations.astype(int).tolist(),
         np.hstack(parts).reshape(shape),
         np.hstack([_rounding(part, len(components)) for part in parts]).reshape(shape),
+        scored.reshape(shape[:2]) if scores else None,
+        _rounding(scored, len(components)).reshape(shape[:2]) if scores else scored,
     )
 
 
@@ -122,6 +129,7 @@ def _coordinate(name: str) -> int:
 
 def _kind(name: str) -> str | None:
     patterns = {
+        "log-likelihood": r"log.?(l|p)|ll|lnl|likelihood",
         "iteration": "iter|step|it$",
         "component": "comp|gauss|cluster|[jk]$",
         "prior": "prior|weight|pi?$",
@@ -134,7 +142,8 @@ def _kind(name: str) -> str | None:
 def _rounding(values: Array, k: int) -> Array:
     """Half a unit in the last digit, whether the format was like %.4f or like %.5g."""
     printed = [
-        Decimal(repr(v)).normalize() for v in np.nan_to_num(values).ravel().tolist()
+        Decimal(repr(v)).normalize()
+        for v in np.nan_to_num(values, posinf=0, neginf=0).ravel().tolist()
     ]
     decimals = max(-int(number.as_tuple().exponent) for number in printed)
     digits = max(len(number.as_tuple().digits) for number in printed)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -135,7 +136,7 @@ def test_users_text_stays_text(cli, columns):
     "command, cause",
     [
         ("fit absent.csv", "absent.csv: No such file"),
-        ("fit . -k 2", "directory"),
+        ("fit . -k 2", "directory" if os.name == "posix" else "denied"),
         ("fit t.csv -k 0", "-k"),
         ("fit t.csv -k 1000000000", "limit"),
         ("fit t.csv -k 1-1000000000", "limit"),
@@ -160,7 +161,8 @@ def test_users_text_stays_text(cli, columns):
 )
 def test_a_mistake_gets_one_line_and_harms_nothing(cli, command, cause):
     Path("t.csv").write_bytes(FAITHFUL.read_bytes())
-    Path("link.csv").symlink_to("t.csv")
+    # Windows keeps symbolic links for administrators.
+    (os.symlink if os.name == "posix" else os.link)("t.csv", "link.csv")
     status, out, err = cli(*command.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
@@ -178,7 +180,7 @@ def test_standard_input(tmp_path):
         )
 
 
-@pytest.mark.parametrize("interrupt", [False, True])
+@pytest.mark.parametrize("interrupt", [False] + [True] * (os.name == "posix"))
 def test_a_closed_pipe_or_ctrl_c_leaves_no_traceback(interrupt):
     command = [
         *PYEM,
@@ -190,7 +192,7 @@ def test_a_closed_pipe_or_ctrl_c_leaves_no_traceback(interrupt):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as child:
-        assert child.stdout.readline() == b"eruptions,waiting\n"
+        assert child.stdout.readline().strip() == b"eruptions,waiting"
         if interrupt:
             child.send_signal(signal.SIGINT)
             child.stdout.read()

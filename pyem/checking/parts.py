@@ -1,0 +1,118 @@
+"""Finds the assignment's parts among a student's functions, and checks each alone."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import likelihood, steps
+from .density import Density
+from .inspection import Function, code_of, is_empty, is_hers, names_of
+from .names import PARTS, SPREADS, part_named, signatures
+from .perceptron import Perceptron
+from .prints import Prints
+from .reading import readings
+from .results import ABSENT, FAIL, PASS, UNREAD, UNWRITTEN, Result
+from .start import Start
+from .trials import Trial, best_of
+
+STEPS: dict[str, type[steps.Step]] = {
+    "start": Start,
+    "density": Density,
+    "e_step": steps.EStep,
+    "m_step": steps.MStep,
+    "em_step": steps.EmStep,
+    "log_likelihood": likelihood.LogLikelihood,
+}
+
+
+class Submission:
+    def __init__(
+        self, namespaces: Iterable[dict[str, Any]], d: int, prints: Prints
+    ) -> None:
+        self.namespaces, self.prints = list(namespaces), prints
+        self.functions: dict[str, dict[str, Function]] = {part: {} for part in PARTS}
+        for names in self.namespaces:
+            for name, value in names.items():
+                if (part := part_named(name)) and is_hers(value):
+                    self.functions[part].setdefault(name, value)
+        spreads = (
+            reading.spread
+            for part in ("e_step", "em_step", "log_likelihood")
+            for function in self.functions[part].values()
+            for reading in readings(function, part)[:1]
+            if set(reading.roles.values()) & set(SPREADS)
+        )
+        self.habits = steps.Habits(d, next(spreads, None))
+        self.wrong: dict[Function, Trial] = {}
+        self.scoring: list[steps.Step] = []  # steps that return a log-likelihood too
+
+    def check(self, part: str) -> Result:
+        """All of a part's functions must be right, if we can read them."""
+        with np.errstate(all="ignore"):
+            results = [self._alone(part, f) for f in self.functions[part].values()]
+            for step in self.scoring if part == "log_likelihood" else ():
+                with self._right_density():
+                    results.append(best_of([likelihood.Returned(step)])[1])
+        worst = FAIL, UNWRITTEN, PASS, UNREAD
+        result = min(
+            results, key=lambda r: worst.index(r.status), default=Result(part, ABSENT)
+        )
+        return result._replace(
+            reading="\n".join(r.reading for r in results if r.reading)
+        )
+
+    def distrust(self, part: str) -> None:
+        """It failed in an earlier process, which it may have brought down."""
+        for function in self.functions[part].values():
+            self.wrong |= dict.fromkeys([function], *self.trials(part, function)[:1])
+
+    def trials(self, part: str, function: Function) -> list[Trial]:
+        if part == "perceptron":
+            return [Perceptron(r, self.prints) for r in readings(function, part)]
+        return [
+            STEPS[part](r, self.prints, self.habits) for r in readings(function, part)
+        ]
+
+    def _alone(self, part: str, function: Function) -> Result:
+        if is_empty(function):
+            return Result(part, UNWRITTEN, f"{function.__name__} is empty")
+        if not readings(function, part):
+            headline = f"cannot tell what {function.__name__} takes"
+            return Result(part, UNREAD, headline, signatures(part))
+        for step in ("e_step", "m_step") if part == "em_step" else ():
+            for name, called in self.functions[step].items():
+                if called in self.wrong and f"{name}(" in code_of(function):
+                    return Result(part, FAIL, f"it calls {name}, so mend that first")
+        with self._right_density() as stood_in:
+            trial, result = best_of(self.trials(part, function))
+        if (
+            stood_in and result.status == FAIL
+        ):  # It may make up for what her density lacks.
+            again = best_of(self.trials(part, function))
+            trial, result = again if again[1].status == PASS else (trial, result)
+        if result.status in (FAIL, UNWRITTEN):
+            self.wrong[function] = trial
+        if isinstance(trial, steps.EStep | steps.EmStep) and likelihood.is_returned_by(
+            trial
+        ):
+            self.scoring.append(trial)
+        return result
+
+    @contextmanager
+    def _right_density(self) -> Iterator[bool]:
+        """So that a bug in her density does not fail the parts that call it."""
+        swaps = [
+            (names, name, function, trial.stand_in)
+            for function, trial in self.wrong.items()
+            if isinstance(trial, Density)
+            for names in (*self.namespaces, names_of(function))
+            for name, value in names.items()
+            if value is function
+        ]
+        for names, name, _, right in swaps:
+            names[name] = right
+        yield bool(swaps)
+        for names, name, hers, _ in swaps:
+            names[name] = hers

@@ -1,0 +1,13 @@
+"""What most submissions import, loaded once for a whole class."""
+
+import os
+from contextlib import suppress
+from importlib import import_module
+
+from .child import SETTINGS
+
+os.environ.update(SETTINGS)
+for name in "pyem.checking.parts", "matplotlib.pyplot", "scipy.stats", "pandas":
+    with suppress(ImportError):
+        import_module(name)
+import_module("pyem.checking.problems").mild_cases(2)

@@ -1,0 +1,234 @@
+"""The checks of the E-step, the M-step, and the two fused."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from . import answers, mistakes
+from .answers import USUAL, Unreadable
+from .inspection import code_behind, returned_by
+from .mistakes import HARMLESS, Mistake, Program
+from .names import SPREADS, slot_of, spread_named
+from .prints import Prints
+from .problems import ROUNDING, Answer, Case, differing, first_difference, mild_cases
+from .reading import Reading
+from .trials import NAMED, WRONG, Failure, Trial
+
+INEXACT = (
+    "Its last digits differ, as with float32 or a tiny epsilon. That does no harm."
+)
+FAR = (
+    "It is right on mild inputs, but not once a point is far from every mean.\n"
+    "There each density rounds to 0. Use logarithms, and subtract the largest."
+)
+
+
+@dataclass
+class Habits:
+    """What one of her functions shows about the others."""
+
+    d: int = 2
+    spread: str | None = None  # what her steps take for widths
+    full: bool = False  # whether her M-step fits whole matrices
+
+
+class Step(Trial):
+    """Subclasses give three answers: hers, the right one, and a Program's."""
+
+    suspected: tuple[str, ...]  # the steps whose mistakes can show here
+    meets_far_points = True
+
+    def __init__(self, reading: Reading, prints: Prints, habits: Habits) -> None:
+        super().__init__(reading, prints)
+        self.habits = habits
+        self.returned: Any = None  # by the last call
+
+    def theirs(self, case: Case) -> Answer:
+        raise NotImplementedError
+
+    def right(self, case: Case, theirs: Answer) -> Answer:
+        raise NotImplementedError
+
+    def modelled(self, program: Program, case: Case) -> Answer:
+        raise NotImplementedError
+
+    def narrowed(self, case: Case) -> str:
+        """Where to look, for a mistake that we do not know."""
+        return ""
+
+    def cases(self) -> Iterator[Case]:
+        yield from mild_cases(self.habits.d)
+        if self.habits.full and self.reading.spread == "covariances":
+            yield from (
+                replace(case, skew=0.3) for case in mild_cases(self.habits.d)[-9:-3]
+            )
+
+    def given(self, case: Case) -> dict[str, Any]:
+        roles = "points", "means", self.reading.spread, "priors"
+        return {role: getattr(case, role) for role in roles}
+
+    def run(self, case: Case) -> Any:
+        self.arguments = self.reading.arguments(case.by_role())
+        self.returned = self.call(self.arguments)
+        return self.returned
+
+    def check(self, case: Case) -> None:
+        self.judge(self.theirs(case), case)
+
+    def judge(
+        self, theirs: Answer, case: Case, epsilons: Sequence[Mistake] = HARMLESS
+    ) -> None:
+        right = self.right(case, theirs)
+        difference = first_difference(theirs, right)
+        if difference and not any(self.explains([e], theirs, case) for e in epsilons):
+            headline = re.split(" of |\n", difference)[0] + " is wrong"
+            raise Failure(WRONG, headline, f"The first difference is in {difference}")
+        if differing(theirs, right, most=ROUNDING):
+            self.notes[INEXACT] = None
+
+    def accepts(self, theirs: Answer, case: Case) -> bool:
+        with suppress(Failure):
+            self.judge(theirs, case)
+            return True
+        return False
+
+    def explains(self, found: Sequence[Mistake], theirs: Answer, case: Case) -> bool:
+        return not differing(
+            theirs, self.modelled(Program(found, "covariance" in theirs), case)
+        )
+
+    def diagnose(self, failure: Failure, case: Case) -> Failure:
+        if failure.stage != WRONG:
+            return failure
+        seen = []
+        for other in case, *mild_cases(self.habits.d)[9:18:3]:
+            with suppress(Failure, Unreadable):  # A wrong program may break down.
+                seen.append((self.theirs(other), other))
+        for found in mistakes.suspects(*self.suspected) if seen else ():
+            if all(self.explains(found, *pair) for pair in seen):
+                names = " and ".join(dict.fromkeys(m.name for m in found))
+                return Failure(
+                    NAMED, names, f"{failure.detail}\n\n{mistakes.named(found)}"
+                )
+        unknown = "This matches no mistake that we know."
+        with suppress(Failure, Unreadable):
+            unknown = f"{unknown} {self.narrowed(case)}".strip()
+        return Failure(WRONG, failure.headline, f"{failure.detail}\n\n{unknown}")
+
+    def advise(self) -> None:
+        added = r"(?i)\+=? *(1e-\d|eps|(np\.)?finfo)"
+        if not self.notes and re.search(added, code_behind(self.reading.function)):
+            self.notes["It adds a tiny epsilon. That does no harm on mild inputs."] = (
+                None
+            )
+        if self.meets_far_points:
+            far, notes = (
+                mild_cases(self.habits.d)[12].with_a_far_point(),
+                dict(self.notes),
+            )
+            try:
+                self.judge(self.theirs(far), far, epsilons=())
+            except (Failure, Unreadable) as failure:
+                notes[f"{FAR}\n\n{self.shown(far)}\n\n{failure}"] = None
+            self.notes = notes
+
+
+class EStep(Step):
+    part, suspected = "e_step", ("density", "e_step")
+
+    def theirs(self, case: Case) -> Answer:
+        return {"posterior": answers.posteriors(self.run(case), *case.posteriors.shape)}
+
+    def right(self, case: Case, theirs: Answer) -> Answer:
+        return {"posterior": case.posteriors}
+
+    def modelled(self, program: Program, case: Case) -> Answer:
+        return {"posterior": program.e_step(case)}
+
+    def narrowed(self, case: Case) -> str:
+        if np.allclose(self.theirs(case)["posterior"].sum(axis=1), 1):
+            return "The posteriors sum to 1, so it is in the products p(x|j) P(j)."
+        return (
+            "Each point's posteriors should sum to 1, so look at p(x) and the division."
+        )
+
+
+class MStep(Step):
+    part, meets_far_points = "m_step", False
+    suspected: tuple[str, ...] = ("m_step",)
+    order: tuple[Any, ...] = USUAL  # in which it takes means, widths and priors
+
+    def spread(self) -> str:
+        """What it takes, or her other steps do; or what it calls what it returns."""
+        if set(self.reading.roles.values()) & {*SPREADS, "gaussians"}:
+            return self.reading.spread
+        returned = returned_by(self.reading.function)
+        rooted = re.search(r"sqrt|\*\* *0?\.5", returned)
+        return self.habits.spread or (not rooted and spread_named(returned)) or "sigmas"
+
+    def given(self, case: Case) -> dict[str, Any]:
+        old = {"means", "gaussians"} & set(self.reading.roles.values())
+        given = {"points": case.points, "posteriors": case.posteriors.round(6)}
+        return given | (super().given(case) if old else {})
+
+    def theirs(self, case: Case) -> Answer:
+        result = self.run(case)
+        taken = {
+            role: v for role, v in self.arguments.items() if slot_of(role) is not None
+        }
+        if result is None or isinstance(result, float):  # It may have worked in place.
+            fresh = self.reading.arguments(case.by_role())
+            if repr(fresh) != repr(self.arguments):
+                result = self.arguments.get("gaussians", tuple(taken.values()))
+        self.order = tuple(map(slot_of, taken)) if len(taken) == 3 else USUAL
+        return self.parameters(result, *case.means.shape)
+
+    def parameters(self, result: Any, k: int, d: int) -> Answer:
+        answer, self.came, spread = answers.parameters(
+            result, k, d, self.spread(), self.order
+        )
+        names = (("means", spread, "priors")[slot] for slot in self.came)
+        self.returns = f", returning ({', '.join(names)})"
+        self.habits.full |= "covariance" in answer
+        return answer
+
+    def right(self, case: Case, theirs: Answer) -> Answer:
+        return case.full_step if "covariance" in theirs else case.step
+
+    def modelled(self, program: Program, case: Case) -> Answer:
+        return program.m_step(case, case.posteriors)
+
+    def narrowed(self, case: Case) -> str:
+        theirs = self.theirs(case)
+        if len(case.means) > 1 and not np.ptp(theirs["mean"], axis=0).any():
+            return f"All the means are equal, as they are with {mistakes.ALIASED}."
+        single = mild_cases(self.habits.d)[6]
+        wrong = differing(theirs, self.right(case, theirs))
+        alone = differing(self.theirs(single), single.step)
+        return mistakes.narrowed(wrong, self.part == "em_step", "mean" not in alone)
+
+
+class EmStep(MStep):
+    part, suspected, meets_far_points = "em_step", mistakes.STEP, True
+
+    def given(self, case: Case) -> dict[str, Any]:
+        return Step.given(self, case)
+
+    def theirs(self, case: Case) -> Answer:
+        answer = super().theirs(case)
+        plain = (
+            type(self.returned) in (tuple, list) and "gaussians" not in self.arguments
+        )
+        if plain and self.came not in (self.order, USUAL):
+            raise Unreadable(
+                "it must return the parameters in the order that it takes them, "
+                f"but it is {self.returns[2:]}"
+            )
+        return answer
+
+    def modelled(self, program: Program, case: Case) -> Answer:
+        return program.em_step(case)
