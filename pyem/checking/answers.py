@@ -63,16 +63,14 @@ def scalar_in(result: Any) -> float | None:
     return next(map(float, floats), None)
 
 
-def posteriors(result: Any, n: int, k: int) -> Array:
+def table(result: Any, n: int, k: int, what: str) -> Array:
     """A number for each point and component, either way round."""
     for item in result, *items_of(result):
         if (found := shaped(item, n, k)) is not None:
             return found
         if (found := shaped(item, k, n)) is not None:
             return found.T
-    raise Unreadable(
-        f"it must return {n} x {k} posteriors, but returned {_told(result)}"
-    )
+    raise Unreadable(f"it must return {n} x {k} {what}, but returned {_told(result)}")
 
 
 def parameters(

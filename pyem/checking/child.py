@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from . import source
-from .names import PARTS
 from .prints import Prints
 from .results import FAIL, LOADING, PASS, Result
 
@@ -30,7 +29,7 @@ class Job(NamedTuple):
 def work(job: Job, pipe: Any) -> None:
     """Sends each part's name as it begins, and then its Result. None ends them."""
     os.environ.update(SETTINGS)
-    from .parts import Submission
+    from .parts import ORDER, Submission
 
     prints, stack = Prints(job.scratch / "prints"), open(job.scratch / "stack", "w")  # noqa: SIM115
     _confine(job.folder, prints)
@@ -42,7 +41,7 @@ def work(job: Job, pipe: Any) -> None:
     pipe.send(result)
     if usable:
         submission = Submission(map(vars, modules), job.dims, prints)
-        for part in PARTS:
+        for part in ORDER:
             if part not in job.done:
                 prints.reset()
                 pipe.send(part)

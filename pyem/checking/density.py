@@ -19,6 +19,8 @@ from .steps import Step
 class Density(Step):
     part, suspected, meets_far_points = "density", ("density",), False
 
+    by_component = False  # whether it returns a row for each
+
     @property
     def quantity(self) -> str:
         return (
@@ -48,6 +50,11 @@ class Density(Step):
             }
             for i in rows:
                 result = self.call(reading.arguments(own | {"points": case.points[i]}))
+                if reading.all_points and reading.all_components:
+                    self.by_component |= answers.shaped(result, *found.shape) is None
+                    result = answers.table(
+                        result, values["n"], values["k"], "densities"
+                    )
                 if (numbers := answers.shaped(result, *np.shape(found[i, j]))) is None:
                     raise answers.Unreadable(
                         f"it must return p(x|j), not {brief(result)}"
@@ -74,9 +81,14 @@ class Density(Step):
         bound = inspect.signature(self.reading.function).bind(*args, **kwargs).arguments
         given = {roles[name]: value for name, value in bound.items() if name in roles}
         X = np.array(given["points"], float)
+        shape: tuple[int, ...]
+        packed: Any
         if "gaussians" in given:
-            shape = (len(given["gaussians"]),) if self.reading.all_components else ()
-            packed = given["gaussians"] if shape else [given["gaussians"]]
+            packed, shape = [given["gaussians"]], ()
+            if self.reading.all_components:
+                packed = given["gaussians"]
+                parts = [*answers.fields_of(packed).values()] or packed
+                shape = (len(parts[0] if self.reading.packing == "parts" else packed),)
         else:
             shape = np.shape(given["means"])[:-1]
             widths = next(given[role] for role in SPREADS if role in given)
@@ -93,7 +105,8 @@ class Density(Step):
             [full.log_density(x, g) for g in gaussians]
             for x in X.reshape(-1, d).tolist()
         ]
-        return self._from_logs(np.reshape(logs, X.shape[:-1] + shape))[self.quantity][
+        table = np.reshape(logs, X.shape[:-1] + shape)
+        return self._from_logs(table.T if self.by_component else table)[self.quantity][
             ()
         ]
 

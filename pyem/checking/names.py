@@ -13,7 +13,9 @@ class Part(NamedTuple):
 
 
 _DO = "(?:compute|calculate|calc|get|do|run|my|eval|evaluate)?"
-_GAUSSIAN = "(?:multivariate|circular|spherical|isotropic)?(?:gauss(?:ian)?|normal|mvn)"
+_GAUSSIAN = (
+    "(?:multivariate|circ|circular|spherical|isotropic)?(?:gauss(?:ian)?|normal|mvn)"
+)
 PARTS = {
     "start": Part(
         "the start",
@@ -23,7 +25,7 @@ PARTS = {
     ),
     "density": Part(
         "the density",
-        f"{_DO}(?:log|ln)?(?:{_GAUSSIAN}(?:2d)?|(?:{_GAUSSIAN})?(?:log)?"
+        f"{_DO}(?:log|ln)?(?:{_GAUSSIAN}(?:2d)?|(?:{_GAUSSIAN}|component)?(?:log)?"
         "(?:density|densities|pdf)(?:2d)?|pxgivenj|pxj)",
         ("density(x, mean, sigma)", "density(x, gaussian)"),
     ),
@@ -61,6 +63,7 @@ SPREADS = "sigmas", "variances", "covariances"
 # A name can have several roles. The likeliest come first.
 _ROLES = {
     "points": "points?|pts|xs?|xn|data|dataset|samples?|inputs?|features|obs|examples",
+    "examples": "examples|pairs",
     "labels": "labels?|ys?|ts?|targets?|class(es)?",
     "means": "means?|mus?|muj|μ|m|cent(er|re|roid)s?|locs?",
     "variances": "var(iance)?s?|(sigmas?|sig|s|σ)(2s?|sqs?|squared?)",

@@ -8,14 +8,14 @@ import numpy as np
 
 from . import likelihood, steps
 from .density import Density
-from .inspection import Function, code_of, is_empty, is_hers, names_of
+from .inspection import Function, code_behind, code_of, is_empty, is_hers, names_of
 from .names import PARTS, SPREADS, part_named, signatures
 from .perceptron import Perceptron
 from .prints import Prints
 from .reading import readings
 from .results import ABSENT, FAIL, PASS, UNREAD, UNWRITTEN, Result
 from .start import Start
-from .trials import Trial, best_of
+from .trials import WRONG, Trial, best_of
 
 STEPS: dict[str, type[steps.Step]] = {
     "start": Start,
@@ -25,6 +25,10 @@ STEPS: dict[str, type[steps.Step]] = {
     "em_step": steps.EmStep,
     "log_likelihood": likelihood.LogLikelihood,
 }
+
+
+# The M-step comes early, since it shows what her widths are.
+ORDER = "start", "m_step", *(part for part in PARTS if part not in ("start", "m_step"))
 
 
 class Submission:
@@ -71,16 +75,19 @@ class Submission:
     def trials(self, part: str, function: Function) -> list[Trial]:
         if part == "perceptron":
             return [Perceptron(r, self.prints) for r in readings(function, part)]
-        return [
-            STEPS[part](r, self.prints, self.habits) for r in readings(function, part)
-        ]
+        found = readings(function, part)
+        # SciPy takes a matrix or a variance, so a sigma put there could pass as either.
+        if self.habits.matrices is False and part != "em_step":
+            found = [r for r in found if r.spread != "covariances"] or found
+        return [STEPS[part](r, self.prints, self.habits) for r in found]
 
     def _alone(self, part: str, function: Function) -> Result:
         if is_empty(function):
             return Result(part, UNWRITTEN, f"{function.__name__} is empty")
+        headline = f"cannot tell what {function.__name__} takes"
+        unread = Result(part, UNREAD, headline, signatures(part))
         if not readings(function, part):
-            headline = f"cannot tell what {function.__name__} takes"
-            return Result(part, UNREAD, headline, signatures(part))
+            return unread
         for step in ("e_step", "m_step") if part == "em_step" else ():
             for name, called in self.functions[step].items():
                 if called in self.wrong and f"{name}(" in code_of(function):
@@ -92,6 +99,8 @@ class Submission:
         ):  # It may make up for what her density lacks.
             again = best_of(self.trials(part, function))
             trial, result = again if again[1].status == PASS else (trial, result)
+        if part == "density" and trial.stage < WRONG and self._serves(function):
+            return unread
         if result.status in (FAIL, UNWRITTEN):
             self.wrong[function] = trial
         if isinstance(trial, steps.EStep | steps.EmStep) and likelihood.is_returned_by(
@@ -99,6 +108,16 @@ class Submission:
         ):
             self.scoring.append(trial)
         return result
+
+    def _serves(self, density: Function) -> bool:
+        """Whether a step that calls it is right. Then it is we who call it wrongly."""
+        return any(
+            code_of(density) in code_behind(function)
+            and (trials := self.trials(part, function))
+            and best_of(trials)[1].status == PASS
+            for part in ("e_step", "em_step")
+            for function in self.functions[part].values()
+        )
 
     @contextmanager
     def _right_density(self) -> Iterator[bool]:

@@ -2,10 +2,10 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from random import Random
 from typing import Any
 
@@ -27,10 +27,24 @@ _TAKES = {
     "density": ({"points", "means", "gaussians", *SPREADS, "d"}, {"points", "means"}),
     "m_step": ({"points", "posteriors", *_MIXTURE}, {"points", "posteriors"}),
     "perceptron": (
-        {"points", "labels", "epochs", "rate", "weights", "threshold", "shuffle"},
+        {
+            "points",
+            "labels",
+            "examples",
+            "epochs",
+            "rate",
+            "weights",
+            "threshold",
+            "shuffle",
+        },
         {"points", "labels"},
     ),
 }
+_HOLDS = {"gaussians": ("means", "sigmas", "priors"), "examples": ("points", "labels")}
+_SETTINGS = {"k", "d", "seed", "rng", "epochs", "shuffle"}
+Assignment = tuple[
+    dict[str, str], bool
+]  # each parameter's role; and if that is a guess
 _signature = cache(inspect.signature)
 _BY_DEFAULT = {"points", *_MIXTURE}, {"points", "means", "priors"}
 
@@ -41,7 +55,7 @@ class Reading:
 
     function: Function
     roles: dict[str, str]  # of each parameter that we pass
-    guessed: bool  # by position
+    guessed: bool  # in part, by position
     arrays: bool = False
     spread: str = "sigmas"
     packing: str = "records"  # how `gaussians` holds them; or "parts"
@@ -67,7 +81,7 @@ class Reading:
         return {role: self._value(role, values) for role in self.roles.values()}
 
     def call(self, arguments: dict[str, Any]) -> Any:
-        if self.guessed:
+        if any(name.startswith("*") for name in self.roles):
             return self.function(*arguments.values())
         bound = _signature(self.function).bind_partial()
         bound.arguments.update({name: arguments[r] for name, r in self.roles.items()})
@@ -77,6 +91,8 @@ class Reading:
     def _value(self, role: str, values: Mapping[str, Any]) -> Any:
         if role == "gaussians":
             return self._packed(values)
+        if role == "examples":
+            return list(zip(*(self._value(r, values) for r in _HOLDS[role])))
         if role == "rng":
             return (
                 np.random.default_rng(values["seed"])
@@ -108,12 +124,11 @@ class Reading:
 @cache
 def _classes(function: Function) -> list[tuple[type, dict[str, str]]]:
     fields = {"means", *SPREADS, "priors"}
+    kinds = (kind for kind in names_of(function).values() if isinstance(kind, type))
     return [
-        (kind, roles)
-        for name, kind in names_of(function).items()
-        if isinstance(kind, type)
-        and re.search("(?i)gauss|comp|clust|param|mix|theta", name)
-        for roles, _ in _assignments(kind, fields, {"means"}, [])
+        (kind, found[0])
+        for kind in kinds
+        if (found := _by_name(kind, fields, {"means"}, []))
     ]
 
 
@@ -148,17 +163,22 @@ class _Record(list[Any]):
 
 def readings(function: Function, part: str) -> list[Reading]:
     """Every way of calling it that its names allow, the likeliest first."""
-    usual = re.findall(r"\w+", PARTS[part].signatures[0])[1:]
     takes, needs = _TAKES.get(part, _BY_DEFAULT)
-    by_position = [next(r for r in roles_of(name) if r in takes) for name in usual]
+    usual = [
+        [next(r for r in roles_of(name) if r in takes) for name in names[1:]]
+        for names in map(re.compile(r"\w+").findall, PARTS[part].signatures)
+    ]
+    guesses = list(dict.fromkeys(role for roles in usual for role in roles))
+    assignments = [_by_name(function, takes, needs, guesses)]
+    if part == "em_step" or not assignments[0]:
+        assignments.append(_by_position(function, usual[0]))
     numpy = any(value is np for value in names_of(function).values())
     found = []
-    for roles, guessed in _assignments(function, takes, needs, by_position):
+    for roles, guessed in filter(None, assignments):
         packed, flags = "gaussians" in roles.values(), (False, True)
-        spreads = _spreads_held(function) if packed else _spreads_taken(roles)
         choices: Any = product(
-            spreads,
-            ("records", "parts")[: 1 + (packed and part != "density")],
+            _spreads_held(function) if packed else _spreads_taken(roles),
+            ("records", "parts")[: 1 + packed],
             flags[: 1 + (part == "m_step")],
             *[flags[: 1 + (part == "density")]] * 2,
             (numpy, not numpy),
@@ -167,36 +187,45 @@ def readings(function: Function, part: str) -> list[Reading]:
     return found
 
 
-def _assignments(
-    function: Function, takes: set[str], needs: set[str], usual: list[str]
-) -> Iterator[tuple[dict[str, str], bool]]:
-    """A role for each parameter by its name; or failing that, by its position."""
-    try:
-        parameters = _signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    options = [
-        [role for role in roles_of(p.name) if role in takes]
-        + ["k"] * (p.name == "n" and "k" in needs)
-        + [""] * (p.default is not p.empty)
-        for p in named[:12]
-    ]
-    for roles in product(*options):
-        given = [role for role in roles if role]
-        have = set(given) | (
-            {"means", "priors", "sigmas"} if "gaussians" in given else set()
-        )
+def _by_name(
+    function: Function, takes: set[str], needs: set[str], guesses: list[str]
+) -> Assignment | None:
+    """A name that tells nothing gets one of the `guesses` that is left over."""
+    options, guessed = {}, False
+    for p in _parameters(function)[:12]:
+        roles = [role for role in roles_of(p.name) if role in takes]
+        roles += ["k"] * (p.name == "n" and "k" in needs)
+        if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+            continue
+        if (
+            p.default is not p.empty
+        ):  # It keeps that, as min_var should, unless it is needed.
+            roles = [role for role in roles if role in _SETTINGS] + ["", *roles]
+        guessed |= not roles
+        options[p.name] = roles or guesses
+    for choice in islice(product(*options.values()), 10_000):
+        given = [role for role in choice if role]
+        have = {*given, *(role for packed in given for role in _HOLDS.get(packed, ()))}
         complete = needs <= have and ("means" not in needs or have & set(SPREADS))
         if complete and len(set(given)) == len(given):
-            yield {p.name: role for p, role in zip(named, roles) if role}, False
-            return
-    required = sum(p.default is p.empty for p in named)
-    places = [p.name for p in named]
-    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        places += [f"*{i}" for i in range(len(usual))]
-    if usual and required <= len(usual) <= len(places):
-        yield dict(zip(places, usual)), True
+            return {n: role for n, role in zip(options, choice) if role}, guessed
+    return None
+
+
+def _by_position(function: Function, usual: list[str]) -> Assignment | None:
+    try:
+        bound = _signature(function).bind(*usual).arguments
+    except TypeError:
+        return None
+    names = [name for name, role in bound.items() if isinstance(role, str)]
+    return dict(zip([*names, *(f"*{i}" for i in range(len(usual)))], usual)), True
+
+
+def _parameters(function: Function) -> list[inspect.Parameter]:
+    try:
+        return list(_signature(function).parameters.values())
+    except (TypeError, ValueError):  # a class of C's
+        return []
 
 
 def _spreads_taken(roles: Mapping[str, str]) -> tuple[str, ...]:
@@ -207,6 +236,8 @@ def _spreads_taken(roles: Mapping[str, str]) -> tuple[str, ...]:
 
 def _spreads_held(function: Function) -> tuple[str, ...]:
     """In a record. A program that says g.sigma must not be handed a variance."""
+    for _, roles in _classes(function):
+        return _spreads_taken(roles)
     code = code_behind(function)
     fields = " ".join(re.findall(r"""(?:\.|\[["'])(\w+)""", code))
     named = spread_named(fields) or spread_named(code)

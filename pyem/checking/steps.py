@@ -16,7 +16,7 @@ from .names import SPREADS, slot_of, spread_named
 from .prints import Prints
 from .problems import ROUNDING, Answer, Case, differing, first_difference, mild_cases
 from .reading import Reading
-from .trials import NAMED, WRONG, Failure, Trial
+from .trials import NAMED, RAISED, WRONG, Failure, Trial
 
 INEXACT = (
     "Its last digits differ, as with float32 or a tiny epsilon. That does no harm."
@@ -33,6 +33,7 @@ class Habits:
 
     d: int = 2
     spread: str | None = None  # what her steps take for widths
+    matrices: bool | None = None  # whether the widths that she returns are
     full: bool = False  # whether her M-step fits whole matrices
 
 
@@ -141,7 +142,8 @@ class EStep(Step):
     part, suspected = "e_step", ("density", "e_step")
 
     def theirs(self, case: Case) -> Answer:
-        return {"posterior": answers.posteriors(self.run(case), *case.posteriors.shape)}
+        n, k = case.posteriors.shape
+        return {"posterior": answers.table(self.run(case), n, k, "posteriors")}
 
     def right(self, case: Case, theirs: Answer) -> Answer:
         return {"posterior": case.posteriors}
@@ -193,6 +195,7 @@ class MStep(Step):
         )
         names = (("means", spread, "priors")[slot] for slot in self.came)
         self.returns = f", returning ({', '.join(names)})"
+        self.habits.matrices = spread == "covariances"
         self.habits.full |= "covariance" in answer
         return answer
 
@@ -220,6 +223,10 @@ class EmStep(MStep):
 
     def theirs(self, case: Case) -> Answer:
         answer = super().theirs(case)
+        if self.reading.spread == "covariances" and not self.habits.matrices:
+            raise Failure(
+                RAISED, "it returns no matrices", "Given matrices, it returns none."
+            )
         plain = (
             type(self.returned) in (tuple, list) and "gaussians" not in self.arguments
         )

@@ -29,6 +29,7 @@ class Trial:
     def __init__(self, reading: Reading, prints: Prints) -> None:
         self.reading, self.prints = reading, prints
         self.notes: dict[str, None] = {}  # for a program that passes
+        self.stage = NAMED  # of its failure, if it has one
         self.returns = ""  # how its result was read
 
     def cases(self) -> Iterable[Any]:
@@ -112,6 +113,7 @@ def best_of(trials: Iterable[Trial]) -> tuple[Trial, Result]:
                 trial.part, UNWRITTEN, f"{trial.reading.name} is empty"
             )
     _, failure, trial, case, printed = max(failures, key=lambda f: (f[0], f[1].stage))
+    trial.stage = failure.stage
     blocks = [
         f"It fails on this input:\n\n{trial.shown(case)}",
         failure.detail,

@@ -8,8 +8,7 @@ from unittest.mock import patch
 from support import ROOT
 
 from pyem.checking import source
-from pyem.checking.names import PARTS
-from pyem.checking.parts import Submission
+from pyem.checking.parts import ORDER, Submission
 from pyem.checking.prints import Prints
 from pyem.checking.results import Report
 
@@ -149,4 +148,4 @@ def module(code):
 def report(code, dims=2):
     """What `pyem check` finds, without the cost of a process."""
     submission = Submission([vars(module(code))], dims, Prints())
-    return Report("student.py", {part: submission.check(part) for part in PARTS})
+    return Report("student.py", {part: submission.check(part) for part in ORDER})

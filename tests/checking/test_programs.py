@@ -73,6 +73,18 @@ RIGHT = {
         planted(("keepdims=True)", "keepdims=True) + 1e-300")),
         "epsilon",
     ),
+    "one unknown name": (
+        planted((SIGNATURE, "sigmas, means, points, priors"), ("means", "c")),
+        "c=means",
+    ),
+    "a default that is no width": (
+        planted(
+            (", posteriors):", ", posteriors, min_var=0):"),
+            ("sqrt(total", "sqrt(min_var + total"),
+            into=WHOLE,
+        ),
+        "m_step(points, posteriors)",
+    ),
     "a bias and a rate": (
         planted(
             ("- threshold >", "+ threshold >"),
@@ -172,6 +184,24 @@ def test_aliased_rows_are_named_inside_a_fused_step():
     fused = "def em_step(X, mu, sd, pi):\n    return second(X, first(X, mu, sd, pi))"
     code = planted(ONE_BUG[6][1], ("e_step", "first"), ("m_step", "second"), into=WHOLE)
     assert "known mistake: rows aliased" in str(report(code + fused))
+
+
+def test_sigma_given_to_scipy_for_the_variance_does_not_pass_as_a_matrix():
+    own = NUMPY.splitlines()[6].strip()
+    scipy = "p = np.array([normal(m, s).pdf(points) for m, s in zip(means, sigmas)]).T"
+    code = "from scipy.stats import multivariate_normal as normal" + planted(
+        (own, scipy)
+    )
+    assert "known mistake: sigma taken for the variance" in str(report(code))
+
+
+def test_a_helper_in_an_odd_shape_is_not_blamed_if_its_e_step_is_right():
+    odd = (
+        ("gaussian(x, m, s)", "gaussian({0: x}, m, s)"),
+        ("    r2 =", "    x = x.pop(0)\n    r2 ="),
+    )
+    found = report(planted(*odd, into=WHOLE))
+    assert found.passed and found.status("density") == "not read"
 
 
 def test_two_mistakes_are_both_named():
