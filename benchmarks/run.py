@@ -13,6 +13,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import calls
+import course
 import iterations
 from common import OTHERS, SIX
 from peers import MODELS
@@ -52,7 +53,7 @@ def chart(results: iterations.Results) -> None:
     ax.set_yticks(range(len(results)), [str(s).replace(", ", "\n", 1) for s in results])
     ax.invert_yaxis()
     ax.legend(loc="lower right")
-    drawing.label(ax, "time for one EM iteration, as a multiple of pyem's", "")
+    drawing.name_axes(ax, "time for one EM iteration, as a multiple of pyem's", "")
     plot.save(figure, DOCS / "img" / "speed.png")
 
 
@@ -83,6 +84,8 @@ SECTIONS = {
         calls.dask_cluster,
         calls.files_and_commands,
         calls.beyond_memory,
+        course.grading,
+        course.playground,
     )
 }
 

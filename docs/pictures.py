@@ -2,13 +2,17 @@
 
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from pyem import datasets, plot, reference
 from pyem.cli import main
+from pyem.course.play.playground import Playground
+from pyem.course.play.server import Server
 from pyem.plot import drawing
 
 IMAGES = Path(__file__).parent / "img"
@@ -52,3 +56,16 @@ with tempfile.TemporaryDirectory() as folder:
         picture = Image.open(f"{folder}/{name}.png").convert("RGB")
         picture.thumbnail((width, width), Image.Resampling.LANCZOS)
         picture.save(IMAGES / f"{name}.png", optimize=True)
+
+with Server(Playground(), 0) as server, sync_playwright() as playwright:
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(
+        viewport={"width": 1240, "height": 620}, reduced_motion="reduce"
+    )
+    page.goto(server.address)
+    page.wait_for_function("() => run?.frames.length > 9")
+    page.fill("#slider", "3")
+    page.hover("#points circle >> nth=260", force=True)
+    page.wait_for_selector("#probe")
+    page.screenshot(path=IMAGES / "play.png")

@@ -1,6 +1,7 @@
 """Small tables, for a terminal or a notebook. Users' text stays text in both."""
 
 from html import escape
+from math import log10
 from typing import NamedTuple
 
 MOST_ROWS, MOST_COLUMNS = 12, 8  # that a glance can take in
@@ -52,6 +53,12 @@ def outcome(converged: bool, count: int, unit: str = "iteration") -> str:
     return (
         f"{'Converged in' if converged else 'Not converged after'} {count} {unit}(s)."
     )
+
+
+def to_its_sigma(mean: float, sigma: float) -> str:
+    """To as many digits as that makes worth reading."""
+    digits = int(min(log10(abs(mean) / sigma + 1) + 4, 15))
+    return f"{mean if abs(mean) > 1e-9 * sigma else 0:.{digits}g}"
 
 
 def brief(value: object, room: int = 70) -> str:

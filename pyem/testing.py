@@ -25,12 +25,11 @@ except ImportError as error:
     ) from error
 
 from .checking.answers import Unreadable
-from .checking.names import signatures
 from .checking.parts import Submission
 from .checking.prints import Prints
 from .checking.problems import Answer, Case, Problem, first_difference, mild_problem
 from .checking.steps import Step
-from .checking.trials import Failure, best_of
+from .checking.trials import Failure
 
 EmStep = Callable[..., Any] | ModuleType
 EXACTLY = 1e-9
@@ -177,21 +176,7 @@ def _trials(em_step: EmStep, d: int, arrays: bool | None) -> list[Step]:
     else:
         submission = Submission([], d, Prints())
         submission.functions["em_step"]["em_step"] = em_step
-    found: list[Any] = []
-    for part in (
-        ("em_step",) if submission.functions["em_step"] else ("e_step", "m_step")
-    ):
-        trials = [
-            trial
-            for function in submission.functions[part].values()
-            for trial in submission.trials(part, function)
-            if arrays in (None, trial.reading.arrays)
-        ]
-        if not trials:
-            raise AssertionError(f"there is no {part} to test. {signatures(part)}")
-        with np.errstate(all="ignore"):
-            found.append(best_of(trials)[0])
-    return found
+    return [step for step, _ in submission.iteration(arrays)]
 
 
 def _assert_same(theirs: Answer, expected: Answer) -> None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import matplotlib
 import pytest
@@ -43,3 +44,25 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = "chromium", "chromium-browser", "google-chrome"
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("the pages' tests need Chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """It may raise no error, and ask for nothing beyond this machine."""
+    page, trouble = browser.new_page(reduced_motion="reduce"), []
+    local = "file:", "blob:", "http://127.0.0.1:"
+    page.set_default_timeout(10_000)
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda sent: sent.url.startswith(local) or trouble.append(sent))
+    yield page
+    page.close()
+    assert not trouble

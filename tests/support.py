@@ -189,3 +189,21 @@ def assert_twins_agree(points, start):
     np.testing.assert_allclose(
         fast.features(points, start), reference.features(points, start), rtol=1e-10
     )
+
+
+SCREENS = [(390, 844), (750, 300), (1366, 700), (1920, 1080)]
+
+
+def misfits(page):
+    """On a phone either way up, a laptop and a projector."""
+    found = []
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        page.evaluate(
+            "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+        )
+        found += [
+            (width, what)
+            for what in page.evaluate((ROOT / "tests/misfits.js").read_text())
+        ]
+    return found

@@ -23,13 +23,17 @@ class Job(NamedTuple):
     seconds: float
     folder: Path  # to run in
     scratch: Path  # for `stack` and `prints`, which outlive a crash
-    done: dict[str, Result]  # by earlier processes
+    done: dict[str, Any]  # by earlier processes
+    replay: (
+        tuple[Any, int] | None
+    )  # a start and iterations, to run in place of the checks
 
 
 def work(job: Job, pipe: Any) -> None:
     """Sends each part's name as it begins, and then its Result. None ends them."""
     os.environ.update(SETTINGS)
     from .parts import ORDER, Submission
+    from .replay import replay
 
     prints, stack = Prints(job.scratch / "prints"), open(job.scratch / "stack", "w")  # noqa: SIM115
     _confine(job.folder, prints)
@@ -41,7 +45,10 @@ def work(job: Job, pipe: Any) -> None:
     pipe.send(result)
     if usable:
         submission = Submission(map(vars, modules), job.dims, prints)
-        for part in ORDER:
+        if job.replay and "em_step" not in job.done:
+            pipe.send("em_step")
+            pipe.send(replay(submission, *job.replay))
+        for part in () if job.replay else ORDER:
             if part not in job.done:
                 prints.reset()
                 pipe.send(part)

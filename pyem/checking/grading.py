@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import datasets
 from . import process, source
-from .results import FAIL, LOADING, Report, Result
+from .results import FAIL, LOADING, Replay, Report, Result
 
 HANDED_OUT = (
     ".dat",
@@ -30,6 +30,19 @@ def one(path: Path, dims: int, seconds: float) -> Report:
         return _in_a_copy(path, dims, seconds, context)
     path.read_bytes()  # A missing file is our error to report, not hers.
     return _report(path, Path.cwd(), dims, seconds, context)
+
+
+def replay(path: Path, start: Any, iterations: int, seconds: float) -> Replay:
+    """Her EM from this Problem."""
+    context, dims = multiprocessing.get_context("spawn"), len(start.points[0])
+    job = [path.absolute()], Path.cwd(), dims, seconds, context
+    done = process.results_of(*job, replay=(start, iterations))
+    result = done.get("em_step", done[LOADING])
+    return (
+        result
+        if isinstance(result, Replay)
+        else Replay([], f"{path.name}: {result.headline}")
+    )
 
 
 def is_a_class(folder: Path) -> bool:

@@ -81,6 +81,22 @@ class Submission:
             found = [r for r in found if r.spread != "covariances"] or found
         return [STEPS[part](r, self.prints, self.habits) for r in found]
 
+    def iteration(self, arrays: bool | None = None) -> list[tuple[Any, Result]]:
+        """Her fused step, or her two steps, each under its best reading."""
+        found = []
+        for part in ("em_step",) if self.functions["em_step"] else ("e_step", "m_step"):
+            trials = [
+                trial
+                for function in self.functions[part].values()
+                for trial in self.trials(part, function)
+                if arrays in (None, trial.reading.arrays)
+            ]
+            if not trials:
+                raise ValueError(f"There is no {part} to run. {signatures(part)}")
+            with np.errstate(all="ignore"):
+                found.append(best_of(trials))
+        return found
+
     def _alone(self, part: str, function: Function) -> Result:
         if is_empty(function):
             return Result(part, UNWRITTEN, f"{function.__name__} is empty")

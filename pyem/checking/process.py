@@ -17,12 +17,17 @@ GRACE = 60  # seconds, for a process to start on a busy machine
 
 
 def results_of(
-    files: list[Path], folder: Path, dims: int, seconds: float, context: Any
-) -> dict[str, Result]:
+    files: list[Path],
+    folder: Path,
+    dims: int,
+    seconds: float,
+    context: Any,
+    replay: Any = None,
+) -> dict[str, Any]:
     """If a part hangs or crashes, a new process takes the rest, with less time."""
-    done: dict[str, Result] = {}
+    done: dict[str, Any] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        job = Job(files, dims, seconds, folder, Path(scratch), done)
+        job = Job(files, dims, seconds, folder, Path(scratch), done, replay)
         while part := _run(job, context):
             if part == LOADING and LOADING in done:  # The shorter time did not suffice.
                 if job.seconds == seconds:
@@ -30,7 +35,7 @@ def results_of(
                 job = job._replace(seconds=seconds)
                 continue
             done[part] = _post_mortem(part, job)
-            if part == LOADING:
+            if part == LOADING or replay:
                 break
             job = job._replace(seconds=min(seconds, max(1, seconds / 4)))
     return done
@@ -46,10 +51,10 @@ def _run(job: Job, context: Any) -> str | None:
         while ours.poll(job.seconds + GRACE):
             if (message := ours.recv()) is None:
                 return None
-            if isinstance(message, Result):
-                job.done[part] = message
-            else:
+            if isinstance(message, str):
                 part = message
+            else:
+                job.done[part] = message
     except (EOFError, OSError):
         pass
     finally:

@@ -33,6 +33,14 @@ class Result(NamedTuple):
         return _safe("\n\n".join(filter(None, (read, self.detail, *self.notes))))
 
 
+class Replay(NamedTuple):
+    """Her run. A step is her posteriors and (means, sigmas, priors), or else None."""
+
+    steps: list[tuple[Any, Any]]
+    headline: str = ""  # how it parts from the right run, if it does
+    frame: int = 0  # where, in half steps
+
+
 class Report(NamedTuple):
     name: str
     results: dict[str, Result]

@@ -19,6 +19,7 @@ from .. import __version__
 CLOSED_PIPE = errno.EPIPE, errno.EINVAL if os.name == "nt" else errno.ESHUTDOWN
 COMMANDS = {
     "homework": "do both parts of the assignment",
+    "play": "open a page to paint points, drag Gaussians and step through EM",
     "fit": "find the clusters in a table",
     "predict": "write each row's label, probabilities and log-density as CSV",
     "sample": "write random rows from a model as CSV",

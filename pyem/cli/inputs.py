@@ -4,6 +4,7 @@ import argparse
 import csv
 import io
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -50,13 +51,15 @@ def load_model(name: str) -> Any:
     return models.load(name)
 
 
-def read(args: Namespace, **options: Any) -> Table:
+def read(
+    args: Namespace, tell: Callable[[str], None] = note, /, **options: Any
+) -> Table:
     given = "exclude", "header", "delimiter", "decimal", "skip", "encoding", "sheet"
     options |= {name: getattr(args, name) for name in given}
     table = read_table(args.file, args.columns, **options)
     for text in table.notes:
-        note(text)
+        tell(text)
     rows = Rows(table.data, n_jobs=None)
     if missing := rows.fold(lambda chunk: np.count_nonzero(np.isnan(chunk.X))):
-        note(f"{missing:,} of {table.data.size:,} cells are missing")
+        tell(f"{missing:,} of {table.data.size:,} cells are missing")
     return table

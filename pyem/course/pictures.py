@@ -8,7 +8,8 @@ from matplotlib import rc_context
 from .. import plot
 from ..plot.drawing import CIRCLE, new_figure
 from ..plot.mixtures import drawn_run, twin
-from ..plot.player import Animation, Scene
+from ..plot.player import Animation
+from ..plot.scenes import Scene, Track
 from ..rows import Array
 from .homework import Classifier, Fit
 
@@ -27,7 +28,9 @@ def draw(fits: list[Fit], classifier: Classifier, out: Path) -> None:
         plot.save(ax.figure, out / "perceptron_errors.png")
         _boundary(classifier, out / "perceptron_boundary.png")
     scenes = [
-        Scene.of(drawn_run(fit.history), fit.log_likelihoods, fit.points, fit.title)
+        Scene.of(
+            Track(drawn_run(fit.history), fit.log_likelihoods), fit.points, fit.title
+        )
         for fit in fits
     ]
     Animation(scenes).save(out / "player.html")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..display import MOST_COLUMNS
+from ..display import MOST_COLUMNS, to_its_sigma
 from ..gaussians import Mixture
 
 
@@ -22,7 +22,4 @@ def footnote(d: int) -> str:
 
 
 def _with_sigma(mean: float, sigma: float) -> str:
-    """The mean to as many digits as its sigma makes worth reading."""
-    digits = int(np.clip(np.log10(abs(mean) / sigma + 1) + 4, 4, 15))
-    mean = mean if abs(mean) > 1e-9 * sigma else 0
-    return f"{mean:.{digits}g} ({sigma:.3g})"
+    return f"{to_its_sigma(mean, sigma)} ({sigma:.3g})"

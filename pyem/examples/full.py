@@ -5,7 +5,8 @@ responsibility of k for x_n. The kernel's full pass is tested against this page.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import mul
 from typing import NamedTuple
 
 from .. import reference
@@ -68,15 +69,10 @@ def m_step(points: Points, gamma: Posteriors) -> list[Gaussian]:
         if N_k < 1e-100:
             raise Collapse(f"component {k} is empty: no point belongs to it")
         mu = [dot(gamma_k, [x[i] for x in points]) / N_k for i in D]
-        offsets = [[x[i] - mu[i] for i in D] for x in points]
-        Sigma = [
-            [dot(gamma_k, [r[i] * r[j] for r in offsets]) / N_k for j in D] for i in D
-        ]
-        L = cholesky(Sigma)
-        if any(L[i][i] <= 1e-7 * Sigma[i][i] ** 0.5 + 1e-13 * abs(mu[i]) for i in D):
-            raise Collapse(
-                f"component {k} collapsed: it has no width in some direction"
-            )
+        r = [[x[i] - mu[i] for x in points] for i in D]  # r[i][n] = x_ni - mu_ki
+        Sigma = [[dot(gamma_k, map(mul, r[i], r[j])) / N_k for j in D] for i in D]
+        if is_flat(mu, Sigma):
+            raise Collapse(f"component {k} collapsed onto a point, line or plane")
         gaussians.append(Gaussian(mu, Sigma, N_k / N))
     return gaussians
 
@@ -111,6 +107,12 @@ def cholesky(Sigma: Matrix) -> list[list[float]]:
     return L
 
 
-def dot(a: Point, b: Point) -> float:
+def is_flat(mu: Point, Sigma: Matrix) -> bool:
+    """Whether its width in some direction is no more than rounding."""
+    L, D = cholesky(Sigma), range(len(mu))
+    return any(L[i][i] <= 1e-7 * Sigma[i][i] ** 0.5 + 1e-13 * abs(mu[i]) for i in D)
+
+
+def dot(a: Iterable[float], b: Iterable[float]) -> float:
     """As far as the shorter goes."""
     return sum(a_i * b_i for a_i, b_i in zip(a, b))

@@ -8,7 +8,9 @@ import numpy as np
 from .. import plot
 from ..plot.drawing import blend, colour, name_axes
 from ..plot.mixtures import Drawn, drawn_run
-from ..plot.player import Animation, Scene, m_step_formulas
+from ..plot.player import Animation
+from ..plot.scenes import Scene, Track
+from ..plot.steps import of_em
 from ..reference import Gaussian
 from . import full, icecream, kmeans, linkage
 from .demos import Shown, as_image
@@ -21,10 +23,13 @@ def draw_means(shown: Shown, left: Any, right: Any) -> None:
 
 def animate_means(shown: Shown) -> Animation:
     values = [step.log_likelihood for step in shown.run.history]
-    formulas = m_step_formulas("spherical", fixed=("weights", "covariances"))
-    mixtures = drawn_run(_known_sigma(shown))
+    track = Track(drawn_run(_known_sigma(shown)), values)
+    words = {
+        "steps": of_em(fixed=("weights", "covariances")),
+        "file": "examples/means.py",
+    }
     return Animation(
-        [Scene.of(mixtures, values, shown.points, "Known sigma", formulas)]
+        [Scene.of(track, shown.points, "Known sigma", None, None, **words)]
     )
 
 

@@ -168,22 +168,31 @@ class Seeder:
 
     @cached_property
     def _blank(self) -> Mixture:
-        return self._round(np.zeros((self.plan.k, self._rows.d)), np.ones(self.plan.k))
+        k, d = self.plan.k, self._rows.d
+        return self._round(np.zeros((k, d)), np.ones(k), np.ones(d))
 
     def _nearest(self, means: Array) -> Mixture:
-        """The handout's start: sigma is the distance to the nearest other mean."""
-        squares = _squared_distances(Rows(means), means) / np.pi
-        np.fill_diagonal(squares, np.inf)
-        return self._round(
-            means, np.maximum(squares.min(axis=1), 2 * self.survey.floor.max())
-        )
+        """The handout's start: sigma is the distance to the nearest other mean.
 
-    def _round(self, means: Array, variances: Array) -> Mixture:
-        """Equally likely, round components. Tied ones take the mean variance."""
+        Where the type has a width for each column, each is measured in its own sigma,
+        and a component starts no wider than the data.
+        """
+        form, survey = self.plan.form, self.survey
+        variances = np.minimum(self._rows.X.var(axis=0), survey.most) + survey.floor
+        scaled = means / np.sqrt(form.diagonal(form.from_variances(variances[None])))
+        squares = _squared_distances(Rows(scaled), scaled) / np.pi
+        np.fill_diagonal(squares, np.inf)
+        least = 2 * (survey.floor / variances).max()
+        most = 1 if form.n_parameters(len(variances)) > 1 else np.inf
+        return self._round(means, squares.min(axis=1).clip(least, most), variances)
+
+    def _round(self, means: Array, sizes: Array, variances: Array) -> Mixture:
+        """Equally likely multiples of these variances. Tied ones take the mean size."""
         form, weights = self.plan.form, np.full(self.plan.k, 1 / self.plan.k)
-        variances = form.pool(variances) / form.pool(np.ones(self.plan.k))
-        unit = form.from_variances(np.ones(means.shape[1]))
-        return Mixture(form, weights, means, form.each(variances) * unit)
+        sizes = form.pool(sizes) / form.pool(np.ones(self.plan.k))
+        return Mixture(
+            form, weights, means, form.each(sizes) * form.from_variances(variances)
+        )
 
 
 def _squared_distances(rows: Rows, members: Array) -> Array:

@@ -9,9 +9,10 @@ from ..rows import Array
 from ..rows.arrays import as_matrix
 from ..rows.chunks import Rows
 
-# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7"]
-PALETTE += ["#E69F00", "#56B4E9", "#000000", "#F0E442"]
+# The first six are Okabe and Ito's, which people with any common colour blindness can
+# tell apart. All show on both white and black.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+PALETTE += ["#7E57C2", "#999933", "#B0245E", "#8C6239", "#5FB236", "#607D8B"]
 GREY = "#9A9A9A"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for users' text
 
@@ -26,8 +27,14 @@ def colour(j: int) -> str:
 
 def blend(posteriors: Array) -> Array:
     """Each point's colour as RGB from 0 to 1, mixed by its posteriors."""
-    rgb = [list(bytes.fromhex(colour(j)[1:])) for j in range(posteriors.shape[1])]
-    return np.clip(posteriors @ np.array(rgb) / 255, 0, 1)
+    rgb = np.frombuffer(bytes.fromhex("".join(PALETTE).replace("#", "")), np.uint8)
+    return np.clip(posteriors @ np.resize(rgb / 255, (posteriors.shape[1], 3)), 0, 1)
+
+
+def as_hex(colours: Array) -> str:
+    """Three digits for each."""
+    digits = np.frombuffer(b"0123456789abcdef", "S1")
+    return digits[np.rint(colours * 15).astype(int)].tobytes().decode()
 
 
 def some_rows(n: int, most: int) -> Any:

@@ -1,19 +1,35 @@
 """An estimator's settings, run again as plain EM. This needs the kernel."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..estimator.protocol import as_rows
 from ..fitting import fitter
+from ..gaussians import Mixture
+from ..gaussians.objective import EMPTY
 from ..mixture import GaussianMixture
 from ..rows.arrays import generator, whole_number
+from . import scenes, steps
+from .mixtures import of_mixture
+from .scenes import Ending, Track
 
 MOST_ITERATIONS = 500
+PRIOR = (
+    "With a prior, it is the log-posterior that rises: the log-likelihood plus the "
+    "prior's log-density. The log-likelihood alone may fall."
+)
+
+
+class Rerun(NamedTuple):
+    mixtures: list[Mixture]
+    track: Track
+    ending: Ending
+    words: dict[str, Any]  # the rest of a Scene
 
 
 def plainly(
     model: GaussianMixture, X: Any, iterations: int, sample_weight: Any
-) -> GaussianMixture:
+) -> Rerun:
     rows, rng = as_rows(X, sample_weight), generator(model.random_state)
     if rows.d > 2:
         raise ValueError(f"an animation needs 1 or 2 columns, not {rows.d}")
@@ -24,7 +40,7 @@ def plainly(
         n_init=1,
         accelerate=False,
         max_iter=iterations,
-        tol=1e-6,
+        tol=scenes.SETTLED,
         warm_start=False,
         verbose=0,
         random_state=rng,
@@ -32,6 +48,38 @@ def plainly(
     plan = replace(plain.plan(rows.d), textbook=True)
     survey = plan.survey(rows)
     for _ in range(10 if model.means_init is None else 1):
-        if not plain.adopt(fitter.fit(plan, survey)).collapsed_:
+        fit = fitter.fit(plan, survey)
+        if not fit.run.parameters.collapsed:
             break
-    return plain
+    ending = Ending(
+        scenes.CONVERGED
+        if fit.run.converged
+        else f"Stopped after {iterations} iterations."
+    )
+    mixtures, values = list[Mixture](), list[float]()
+    for step, entry in zip(fit.run.history, fit.history()):
+        if (m := step.parameters) is None:
+            continue
+        if m.collapsed:
+            empty = m.weights[m.collapsed[0]] < EMPTY
+            text = scenes.EMPTIED if empty else scenes.COLLAPSED
+            ending = Ending(
+                text.format(fit.numbered(m.collapsed[:1])[0]), True, not empty
+            )
+            break
+        mixtures.append(fit.restored(m))
+        values.append(entry.log_posterior)
+
+    form, known = plan.form, {"weights", "covariances"} <= {*plan.fixed}
+    words = {
+        "steps": steps.of_em(form.untied, form.tied, plan.fixed, plan.conjugate),
+        "file": "examples/means.py"
+        if known
+        else "examples/full.py"
+        if form.correlated
+        else "reference.py",
+    }
+    words |= {"rising": "log-posterior", "about": PRIOR} if plan.conjugate else {}
+    return Rerun(
+        mixtures, Track(list(map(of_mixture, mixtures)), values), ending, words
+    )

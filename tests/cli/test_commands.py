@@ -203,6 +203,6 @@ def test_a_closed_pipe_or_ctrl_c_leaves_no_traceback(interrupt):
 
 def test_help_is_light_and_has_examples(cli):
     assert "numpy" not in python("-X", "importtime", "-m", "pyem", "--help").stderr
-    for command in "homework", "fit", "predict", "sample", "example", "check":
+    for command in "homework", "fit", "predict", "sample", "example", "check", "play":
         assert f"\n  pyem {command} " in cli(command, "--help")[1]
     assert set(fit.COVARIANCES) == {*covariance.FORMS, "all"}

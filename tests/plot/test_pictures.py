@@ -1,9 +1,6 @@
 """The plots draw the model's own numbers, and the player replays them in a browser."""
 
-import shutil
-
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib import pyplot
 from PIL import Image
@@ -125,10 +122,11 @@ def test_animation_shows_plain_steps_from_the_start():
     model = GaussianMixture(2, covariance_type="spherical", **start)
     (scene,) = plot.animate(model, X, 4).scenes
     assert_close(
-        [scene.outlines[:, :, 2]], [[[g.mean for g in step] for step in HISTORY]]
+        [scene.outlines(scene.tracks[0])[:, :, 2]],
+        [[[g.mean for g in step] for step in HISTORY]],
     )
     posteriors = np.array(reference.e_step(X.tolist(), HISTORY[2]))
-    assert_close([scene.colours[2]], [drawing.blend(posteriors)])
+    assert_close([scene.colours(scene.tracks[0])[2]], [drawing.blend(posteriors)])
     assert not hasattr(model, "means_")
 
 
@@ -136,86 +134,3 @@ def test_animation_shows_plain_steps_from_the_start():
 def test_gif_has_a_frame_for_the_start_and_for_each_half_step(tmp_path, data):
     plot.animate(GaussianMixture(2, random_state=0), data, 3).save(tmp_path / "run.gif")
     assert Image.open(tmp_path / "run.gif").n_frames == 7
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(
-        filter(
-            None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-        ),
-        None,
-    )
-    if not path:
-        pytest.skip("the player's tests need Chromium on PATH")
-    api = pytest.importorskip(
-        "playwright.sync_api", reason="the player's tests need playwright"
-    )
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on(
-        "request",
-        lambda request: request.url.startswith("file:") or trouble.append(request),
-    )
-    page.emulate_media(reduced_motion="reduce")
-    yield page
-    assert not trouble
-
-
-def test_player_steps_through_e_and_m(page, tmp_path):
-    plot.animate(HISTORY, X).save(tmp_path / "run.html")
-    assert (tmp_path / "run.html").stat().st_size < 50_000
-    page.clock.install()
-    page.goto((tmp_path / "run.html").as_uri())
-
-    def state():
-        fills = page.eval_on_selector_all(
-            "#points circle", "dots => dots.map(d => d.style.fill)"
-        )
-        return page.inner_text("#heading"), fills, page.inner_html("#gaussians")
-
-    start = state()
-    page.keyboard.press("ArrowRight")
-    e = state()
-    assert (e[0], e[2]) == ("Iteration 1: E-step", start[2])
-    assert len(set(start[1])) == 1 < len(set(e[1]))
-    assert "p(x|j)" in page.inner_text("#formula")
-    page.click("#step")
-    m = state()
-    assert m[:2] == ("Iteration 1: M-step", e[1])
-    assert m[2] != e[2]
-    assert (
-        page.text_content("#value") == f"{reference.log_likelihood(X, HISTORY[1]):.3f}"
-    )
-    page.keyboard.press("ArrowLeft")
-    assert state() == e
-
-    page.fill("#slider", "5")
-    assert state()[0] == "Iteration 3: E-step"
-    page.click("#play")
-    page.click("#play")
-    paused = state()
-    page.clock.run_for(5000)
-    assert state() == paused
-    page.click("#play")
-    page.clock.run_for(5000)
-    assert (state()[0], page.inner_text("#play")) == ("Iteration 4: M-step", "Play")
-
-
-def test_player_shows_inline_and_keeps_names_as_text(page):
-    name = '</script><b>"&amp;'
-    animation = plot.animate(
-        GaussianMixture(2, random_state=0), pd.DataFrame({name: X[:, 0]})
-    )
-    page.set_content(animation._repr_html_())
-    inner = page.frame_locator("iframe")
-    inner.locator("#step").click()
-    assert inner.locator("#heading").inner_text() == "Iteration 1: E-step"
-    assert name in inner.locator("#stage text").all_text_contents()
-    assert inner.locator("b").count() == 0

@@ -1,0 +1,1 @@
+"""`pyem play`. `server` hands the page's requests to `playground`."""
