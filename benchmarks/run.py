@@ -15,6 +15,7 @@ from pathlib import Path
 import calls
 import course
 import iterations
+import mclust
 from common import OTHERS, SIX
 from peers import MODELS
 
@@ -77,6 +78,8 @@ SECTIONS = {
     for function in (
         against_peers,
         calls.default_fits,
+        mclust.selections,
+        mclust.small_fits,
         calls.predictions,
         calls.small_calls,
         calls.scaling,

@@ -1,11 +1,7 @@
-/* The pass that every CPU can run (SSE2, NEON or scalar), and the choice of a better one. */
+/* The pass that every CPU can run (SSE2 or NEON), and the choice of a better one. */
 #include "targets.h"
 
-#ifdef PYEM_WIDTH_1
-#define WIDTH 1
-#else
 #define WIDTH 2
-#endif
 #define NAME(function) pyem_##function##_baseline
 #include "pass.h"
 
@@ -28,7 +24,7 @@ const char *pyem_instruction_set(int index) {
     if (index == 1 && supports(bit_AVX2, 0x06)) return "avx2";
     if (index == 2 && supports(bit_AVX512F | bit_AVX512DQ | bit_AVX512VL, 0xe6)) return "avx512";
 #endif
-    return index != 0 ? NULL : WIDTH == 1 ? "scalar" : "baseline";
+    return index == 0 ? "baseline" : NULL;
 }
 
 #ifdef PYEM_X86

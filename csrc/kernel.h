@@ -18,6 +18,9 @@ typedef struct {
     ptrdiff_t k;
     int shape, tied;
     const double *weights, *means, *scales;
+    /* Or NULL. Noise, which takes the rest of the weight, lies between d lows and d highs. It
+       comes after the Gaussians wherever a row has a number for each. */
+    const double *box;
 } pyem_mixture;
 
 /* What one pass should do. Leave a pointer NULL to skip the work behind it. */
@@ -32,7 +35,7 @@ typedef struct {
 
     /* Zeros, to receive the log-likelihood and, if there are `centres` (k x d), then:
        k counts, SUM r; k x d first moments, SUM r (x - c); and second moments,
-       SUM r (x - c)(x - c)', reduced to the shape of `scales`. */
+       SUM r (x - c)(x - c)', reduced to the shape of `scales`. Last, with noise, SUM w. */
     double *sums;
     const double *centres;
 
@@ -55,7 +58,8 @@ ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
 /* A mixture's `parameters` are its k weights, k x d means and covariances, end to end. */
 typedef struct {
     ptrdiff_t k, d;
-    int shape, tied;
+    int shape, tied, noise;
+    int equal_volume, equal_shape, equal_orientation; /* across components that are not tied */
 } pyem_form;
 
 /* The parameters that a pass's sums about `centres` call for. Means and covariances also count
@@ -63,6 +67,24 @@ typedef struct {
    its squares. Returns 1 if a mean moved so far, 30 sigmas, that its covariance lost digits. */
 int pyem_m_step(const pyem_form *form, const double *sums, const double *centres, int move_means,
                 const double *prior, double prior_rows, const double *blur, double *parameters);
+
+/* Replaces the estimates S, of n rows each, by the likeliest that keep the form's equalities.
+   The search takes up to `rounds`, and never ends below where it starts: at the `frame` that it
+   last left, or at zeros. That has k volumes, k x d shapes, any axes, and d x d to spare. */
+void pyem_constrain(const pyem_form *form, const double *n, double *S, double *frame, int rounds);
+
+/* Plain EM on the bounded objective, for small data. */
+typedef struct {
+    pyem_form form;
+    const double *box, *point_weights, *prior, *blur, *given; /* `given` is for the first step */
+    double prior_rows, tol;
+    double *parameters, *frame, *scales, *residuals, *sums; /* all as they are at the end */
+    double *scratch;                                        /* k x (d + 1) */
+} pyem_run;
+
+/* Up to `steps` of it, or until one gains under `tol`. Returns how many, or -1 on any trouble. */
+ptrdiff_t pyem_hurry(int instruction_set, const pyem_points *points, const pyem_run *run,
+                     ptrdiff_t steps);
 
 /* SQUAREM (Varadhan and Roland, 2008): follows the curve through three iterates to `far`.
    Returns the stride, which is at most `reach`, and may be NaN. At 1, `far` is `two`. */

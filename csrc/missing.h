@@ -125,10 +125,11 @@ static void fill_holes(const holes *h, ptrdiff_t j, row *x) {
     FOR(c, h->count) x[h->column[c]].at[h->point[c]] = LANE(h->fills, c, j);
 }
 
-static void impute(const holes *h, const row *posteriors, double *out) {
+static void impute(const holes *h, const row *posteriors, const double *box, double *out) {
     FOR(c, h->count) {
-        double mean = 0;
+        ptrdiff_t a = h->column[c];
+        double mean = box ? posteriors[h->k].at[h->point[c]] * (box[a] + box[h->d + a]) / 2 : 0;
         FOR(j, h->k) mean += posteriors[j].at[h->point[c]] * LANE(h->fills, c, j);
-        out[h->point[c] * h->d + h->column[c]] = mean;
+        out[h->point[c] * h->d + a] = mean;
     }
 }

@@ -10,17 +10,17 @@
 typedef struct {
     pyem_mixture mixture;
     pyem_request request;
-    ptrdiff_t d, k;
+    ptrdiff_t d, k, all; /* all: the components, with any noise */
     ptrdiff_t n, span;   /* the points in this block, and the vectors that they take */
     ptrdiff_t scale_step; /* from one component's scale to the next */
     int shared;          /* whiten the block once for all components: see share_whitening */
     row *x, *z, *weighted; /* d rows each: the block, and two for scratch */
-    row *terms;          /* k rows: ln p(x|j) P(j), then P(j|x), then times the point's weight */
+    row *terms;          /* a row each: ln p(x|j) P(j), then P(j|x), then times the point's weight */
     row *top, *label, *total, *weight;
     double *offsets;     /* k: ln P(j) less the log of the normaliser */
     double *reciprocals; /* k x d: of the variances, or of the factors' diagonals */
     double *whitened;    /* k x d: the means, when `shared` */
-    double *counts, *first, *second;
+    double *counts, *first, *second, *total_weight;
     holes holes;
 } pass;
 
@@ -36,7 +36,7 @@ static size_t lay_out(pass *s, char *memory) {
     holes *h = &s->holes;
     ptrdiff_t d = s->d, k = s->k, scratch = h->matrix ? d : 0;
 #define TAKE(pointer, count) pointer = take(memory, &used, count, sizeof *pointer)
-    TAKE(s->x, d), TAKE(s->z, scratch), TAKE(s->weighted, scratch), TAKE(s->terms, k);
+    TAKE(s->x, d), TAKE(s->z, scratch), TAKE(s->weighted, scratch), TAKE(s->terms, s->all);
     TAKE(s->top, 1), TAKE(s->label, 1), TAKE(s->total, 1), TAKE(s->weight, 1);
     TAKE(s->offsets, k), TAKE(s->reciprocals, k * d), TAKE(s->whitened, k * scratch);
     if (h->precisions) {
@@ -110,12 +110,35 @@ static void prepare(pass *s) {
                 share_whitening(s);
 }
 
+/* The noise's term: uniform in its box, in the columns that a point has. Outside, it falls a
+   millionfold, and then as 1 / distance^2, so that far points are ranked. */
+static void log_noise(const pass *s, row *out) {
+    const double *low = s->mixture.box, *high = low + s->d;
+    row *tail = s->top;
+    double rest = 1;
+    FOR(j, s->k) rest -= s->mixture.weights[j];
+    vec zero = splat(0), offset = splat(ln(rest > DBL_MIN ? rest : DBL_MIN));
+    FOR(t, s->span) out->v[t] = offset, tail->v[t] = zero;
+    FOR(a, s->d) {
+        double width = high[a] - low[a], uniform = -ln(width);
+        FOR(t, s->span) {
+            vec x = s->x[a].v[t], beyond = if_above(x, splat(high[a]), x - high[a], low[a] - x);
+            out->v[t] += if_above(x, splat(-DBL_MAX), splat(uniform), s->holes.precisions ? zero : x);
+            beyond = if_above(beyond, zero, beyond * ((double)s->d / width), zero);
+            if (sum_lanes(beyond) > 0) /* vec_log would make inf finite. */
+                tail->v[t] += if_above(beyond, splat(1e300), beyond, 2 * vec_log(1 + beyond));
+        }
+    }
+    FOR(t, s->span) out->v[t] -= if_above(tail->v[t], zero, tail->v[t] + LN_MILLION, zero);
+}
+
 /* terms = ln p(x|j) P(j) */
 static void log_joint(pass *s) {
     const pyem_mixture *m = &s->mixture;
     holes *h = &s->holes;
     ptrdiff_t d = s->d, span = s->span;
     const double one = 1;
+    if (m->box) log_noise(s, s->terms + s->k);
     if (h->precisions) expect_holes(h, s->x, s->n);
     if (s->shared) whiten(s);
     FOR(j, s->k) {
@@ -142,7 +165,7 @@ static ptrdiff_t find_top(pass *s) {
     for (ptrdiff_t t = 0; t < s->span; t += 4) {
         vec top[4], label[4];
         EACH(u, 4) top[u] = splat(-DBL_MAX), label[u] = splat(0);
-        FOR(j, s->k) EACH(u, 4) {
+        FOR(j, s->all) EACH(u, 4) {
             vec term = s->terms[j].v[t + u];
             label[u] = if_above(term, top[u], splat((double)j), label[u]);
             top[u] = if_above(term, top[u], term, top[u]);
@@ -159,7 +182,7 @@ static ptrdiff_t find_top(pass *s) {
 /* terms = P(j|x), and top = ln p(x). */
 static void normalise(pass *s) {
     row *terms = s->terms, *top = s->top, *total = s->total;
-    ptrdiff_t span = s->span, k = s->k;
+    ptrdiff_t span = s->span, k = s->all;
     if (s->request.hard) {
         memset(terms, 0, (size_t)k * sizeof(row));
         FOR(i, s->n) terms[(ptrdiff_t)s->label->at[i]].at[i] = 1;
@@ -177,7 +200,7 @@ static void normalise(pass *s) {
 }
 
 static void store_terms(const pass *s, double *out) {
-    FOR(i, s->n) FOR(j, s->k) out[i * s->k + j] = s->terms[j].at[i];
+    FOR(i, s->n) FOR(j, s->all) out[i * s->all + j] = s->terms[j].at[i];
 }
 
 /* Returns the first point of the block that has no density, if any. */
@@ -185,16 +208,16 @@ static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
     const pyem_request *r = &s->request;
     log_joint(s);
     if (r->log_joint) {
-        store_terms(s, r->log_joint + start * s->k);
+        store_terms(s, r->log_joint + start * s->all);
         return PYEM_DONE;
     }
     ptrdiff_t lost = find_top(s);
     if (lost != PYEM_DONE) return lost;
-    if (r->labels) FOR(i, s->n) r->labels[start + i] = (int64_t)s->label->at[i];
+    if (r->labels) FOR(i, s->n) r->labels[start + i] = s->label->at[i] < (double)s->k ? (int64_t)s->label->at[i] : -1;
     if (r->sums || r->posteriors || r->log_density || r->imputed) normalise(s);
-    if (r->posteriors) store_terms(s, r->posteriors + start * s->k);
+    if (r->posteriors) store_terms(s, r->posteriors + start * s->all);
     if (r->log_density) memcpy(r->log_density + start, s->top, (size_t)s->n * sizeof(double));
-    if (r->imputed) impute(&s->holes, s->terms, r->imputed + start * s->d);
+    if (r->imputed) impute(&s->holes, s->terms, s->mixture.box, r->imputed + start * s->d);
     if (r->sums) {
         vec sum = splat(0);
         FOR(t, s->span) sum += s->weight->v[t] * s->top->v[t];
@@ -225,6 +248,7 @@ static void add_moments(pass *s) {
             add_products(weighted, z, span, d, second);
     }
     add_spread(&s->holes, s->terms);
+    if (s->mixture.box) FOR(t, span) *s->total_weight += sum_lanes(s->weight->v[t]);
 }
 
 static void finish(pass *s) {
@@ -247,11 +271,15 @@ ptrdiff_t NAME(pass)(const pyem_points *points, const pyem_mixture *mixture,
     ptrdiff_t d = points->d, k = mixture->k, status = PYEM_DONE;
     int matrix = mixture->shape == PYEM_MATRIX;
     pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k};
+    s.all = k + (mixture->box != NULL);
     s.holes = (holes){.d = d, .k = k, .across = (k + WIDTH - 1) / WIDTH, .matrix = matrix,
                       .stride = (k + 7) / 8 * 8, .precisions = request->precisions};
-    if (!mixture->tied) s.scale_step = matrix ? d * d : mixture->shape == PYEM_DIAGONAL ? d : 1;
-    if (request->centres)
+    ptrdiff_t size = matrix ? d * d : mixture->shape == PYEM_DIAGONAL ? d : 1;
+    s.scale_step = mixture->tied ? 0 : size;
+    if (request->centres) {
         s.counts = request->sums + 1, s.first = s.counts + k, s.second = s.first + k * d;
+        s.total_weight = s.second + (k - 1) * s.scale_step + size;
+    }
     char *memory = malloc(lay_out(&s, NULL) + 64);
     if (!memory) return PYEM_NO_MEMORY;
     lay_out(&s, ALIGNED(memory));

@@ -33,7 +33,7 @@ int pyem_m_step(const pyem_form *f, const double *sums, const double *centres, i
     FOR(j, k) {
         double n = SUM(counts + j) + 1e-300, *s = means + j * d;
         double *excess = covariances + (f->tied ? 0 : j * size);
-        weights[j] = sums[counts + j] / total;
+        weights[j] = sums[counts + j] / (f->noise ? sums[second + distinct * size] : total);
         FOR(a, d) s[a] = move_means ? SUM(first + j * d + a) / n : 0;
         if (f->shape == PYEM_MATRIX) FOR(a, d) FOR(b, d) excess[a * d + b] += n * (s[a] * s[b]);
         else FOR(a, d) excess[a * diagonal(f)] += n * (s[a] * s[a]);
@@ -78,4 +78,36 @@ double pyem_leap(const pyem_form *f, const double *zero, const double *one, cons
     FOR(i, covariances + (f->tied ? 1 : k) * size)
         far[i] = zero[i] + 2 * stride * STEP(i) + stride * stride * BEND(i);
     return stride;
+}
+
+ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, ptrdiff_t steps) {
+    const pyem_form *f = &run->form;
+    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k;
+    double *means = run->parameters + k, *covariances = means + k * d, last = -INFINITY;
+    double *centres = run->scratch, *each = centres + k * d;
+    int matrix = f->shape == PYEM_MATRIX;
+    const double *scales = matrix ? run->scales : covariances;
+    const double *residuals = matrix ? run->residuals : covariances;
+    pyem_mixture mixture = {k, f->shape, f->tied, run->parameters, centres, scales, run->box};
+    pyem_request request = {.point_weights = run->point_weights, .given = run->given,
+                            .penalties = each, .sums = run->sums, .centres = centres};
+    for (ptrdiff_t step = 0;; step++, request.given = NULL) {
+        if (matrix) pyem_cholesky(set, distinct, d, covariances, run->scales, NULL, run->residuals);
+        FOR(j, distinct) {
+            each[j] = 0;
+            FOR(a, d) {
+                double residual = residuals[f->shape == PYEM_SPHERICAL ? j : j * d + a];
+                if (!(residual > 0 || request.given)) return -1;
+                if (run->blur) each[j] += run->blur[a] / residual;
+            }
+        }
+        memcpy(centres, means, (size_t)(k * d) * sizeof(double));
+        memset(run->sums, 0, (size_t)(2 + k + k * d + distinct * entries(f)) * sizeof(double));
+        if (pyem_pass(set, points, &mixture, &request) != PYEM_DONE) return -1;
+        if (step == steps || fabs(run->sums[0] - last) < run->tol) return step;
+        if (!request.given) last = run->sums[0];
+        pyem_m_step(f, run->sums, centres, 1, run->prior, run->prior_rows, run->blur, run->parameters);
+        FOR(j, k) each[j] = run->sums[1 + j] + run->prior_rows;
+        if (run->frame) pyem_constrain(f, each, covariances, run->frame, 1);
+    }
 }

@@ -1,7 +1,7 @@
 /* Which builds of the pass this compiler and processor family get. */
 #include "kernel.h"
 
-#if defined(__x86_64__) && !defined(PYEM_WIDTH_1)
+#if defined(__x86_64__)
 #define PYEM_X86
 #endif
 

@@ -17,16 +17,12 @@ INLINE double read_cell(ptrdiff_t size, const char *cell) {
 }
 
 INLINE vec read_adjacent(ptrdiff_t size, const char *cells) {
-#if WIDTH > 1
     if (size == sizeof(float)) {
         float narrow __attribute__((vector_size(4 * WIDTH)));
         memcpy(&narrow, cells, sizeof narrow);
         return __builtin_convertvector(narrow, vec);
     }
     return load(cells);
-#else
-    return read_cell(size, cells);
-#endif
 }
 
 /* Fills a block from n points, whose cells have `size` bytes. */

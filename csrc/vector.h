@@ -26,19 +26,11 @@ EXPANDED_PRAGMA(GCC target(TARGET))
 #endif
 #endif
 
-#if WIDTH == 1
-typedef double vec;
-typedef uint64_t bits;
-#define INLINE static inline
-#define UNROLL
-#define PREFETCH(address, offset) ((void)(address))
-#else
 typedef double vec __attribute__((vector_size(8 * WIDTH)));
 typedef uint64_t bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define PREFETCH(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)), 0, 2)
-#endif
 
 #define ALIGNED(memory) ((memory) + (64 - (uintptr_t)(memory) % 64))
 #define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
@@ -63,12 +55,8 @@ INLINE vec load(const void *source) {
 
 /* a > b ? yes : no, lane by lane. */
 INLINE vec if_above(vec a, vec b, vec yes, vec no) {
-#if WIDTH == 1
-    return a > b ? yes : no;
-#else
     bits mask = (bits)(a > b);
     return from_bits((mask & to_bits(yes)) | (~mask & to_bits(no)));
-#endif
 }
 
 INLINE double sum_lanes(vec v) {
@@ -81,10 +69,8 @@ INLINE double sum_lanes(vec v) {
 #else
     return h[0] + h[1];
 #endif
-#elif WIDTH == 2
-    return v[0] + v[1];
 #else
-    return v;
+    return v[0] + v[1];
 #endif
 }
 
@@ -95,9 +81,7 @@ INLINE double sum_lanes(vec v) {
 #else
 #define ZIP(from) from, from + 2
 #endif
-#if WIDTH == 1
-#define INTERLEAVE(a, b, from) (a)
-#elif defined(__clang__)
+#if defined(__clang__)
 #define INTERLEAVE(a, b, from) __builtin_shufflevector(a, b, ZIP(from))
 #else
 #define INTERLEAVE(a, b, from) __builtin_shuffle(a, b, (bits){ZIP(from)})
@@ -116,6 +100,7 @@ INLINE void transpose(vec *square) {
 }
 
 #define LN_2PI 1.8378770664093454836
+#define LN_MILLION 13.815510557964274104
 #define LN_2 0.69314718055994530942
 /* ln 2 in two parts, the first so short that an exponent times it is exact. */
 #define LN_2_HIGH 0.693145751953125
@@ -149,6 +134,6 @@ INLINE vec vec_log(vec x) {
 /* ln x for any x. The C library's would tie a Linux wheel to glibc 2.29. */
 INLINE double ln(double x) {
     if (!(x > 0 && x <= DBL_MAX)) return x == 0 ? -INFINITY : NAN;
-    if (x < DBL_MIN) return (lanes){.v = vec_log(splat(x * 0x1p64))}.at[0] - 64 * LN_2;
-    return (lanes){.v = vec_log(splat(x))}.at[0];
+    if (x < DBL_MIN) return vec_log(splat(x * 0x1p64))[0] - 64 * LN_2;
+    return vec_log(splat(x))[0];
 }

@@ -1,7 +1,6 @@
 """The C kernel's door. Every array's type, shape and layout is checked here."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
@@ -25,17 +24,9 @@ _BYTES, _POINTS = ffi.typeof("char[]"), ffi.typeof("pyem_points *")
 _FORM = ffi.typeof("pyem_form *")
 _MIXTURE, _REQUEST = ffi.typeof("pyem_mixture *"), ffi.typeof("pyem_request *")
 
-_SHAPES: dict[str, Callable[[int, int, int], tuple[int, ...]]] = {
-    "point_weights": lambda n, k, d: (n,),
-    "given": lambda n, k, d: (n, k),
-    "log_joint": lambda n, k, d: (n, k),
-    "posteriors": lambda n, k, d: (n, k),
-    "log_density": lambda n, k, d: (n,),
-    "labels": lambda n, k, d: (n,),
-    "imputed": lambda n, k, d: (n, d),
-    "centres": lambda n, k, d: (k, d),
-}
-BY_ROW = _SHAPES.keys() - {"centres"}  # arrays with an entry for each row
+_RUN = ffi.typeof("pyem_run *")
+BY_ROW = {"point_weights", "given", "log_joint", "posteriors", "log_density"}
+BY_ROW |= {"labels", "imputed"}  # the arrays that have an entry for each row
 
 INSTRUCTION_SETS: list[str] = []
 while _name := lib.pyem_instruction_set(len(INSTRUCTION_SETS)):
@@ -53,67 +44,111 @@ def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
     return _from_buffer(_DOUBLES if dtype is FLOAT64 else _INTEGERS[dtype], array)
 
 
+def _optional(array: Array | None, shape: tuple[int, ...]) -> Any:
+    return ffi.NULL if array is None else _pointer(array, shape)
+
+
 class Components:
     """A mixture as the kernel reads it. csrc/kernel.h explains the arguments.
 
     `scales` has a leading axis of k, or of 1 if tied, then 0, 1 or 2 axes of d.
     """
 
-    def __init__(self, weights: Array, means: Array, scales: Array) -> None:
-        k, d = self.k, self.d = means.shape
-        tied, axes = len(scales) == 1, scales.ndim - 1
+    def __init__(
+        self, weights: Array, means: Array, scales: Array, box: Array | None = None
+    ) -> None:
+        k, d = means.shape
+        tied, axes, self.d = len(scales) == 1, scales.ndim - 1, d
         if k < 1 or d < 1 or axes > 2:
             raise ValueError("a mixture needs a component, a column and valid scales")
-        self.sums_size = 1 + k + k * d + scales.size
-        self._axes, self._tied = axes, tied
+        self.sums_size = 2 + k + k * d + scales.size
         self._buffers = (
             _pointer(weights, (k,)),
             _pointer(means, (k, d)),
             _pointer(scales, (1 if tied else k,) + (d,) * axes),
+            _optional(box, (2, d)),
         )
         self._struct = ffi.new(_MIXTURE, (k, axes, tied, *self._buffers))
+        columns = (k + (box is not None),)
+        # Those of BY_ROW have a leading axis of n too.
+        self._shapes: dict[str, tuple[int, ...]] = {
+            "given": (k,),
+            "log_joint": columns,
+            "posteriors": columns,
+            "imputed": (d,),
+            "centres": (k, d),
+            "penalties": (len(scales),),
+            "precisions": (d,) * max(axes, 1) + (-(-k // 8) * 8,),
+        }
 
     def run(self, X: Array, hard: bool = False, **arrays: Array | None) -> int | None:
         """One pass over X. Returns the first row that has no density, if any."""
-        n, k, d = len(X), self.k, self.d
-        if X.shape != (n, d) or not readable(X):
-            raise ValueError(f"the kernel needs floats in {d} columns, not {X.shape}")
-        request = ffi.new(_REQUEST)
+        request, moments = ffi.new(_REQUEST), arrays.get("centres") is not None
         request.hard = hard
-        with_moments = arrays.get("centres") is not None
         for name, array in arrays.items():
-            if array is None:
-                continue
-            if name == "sums":
-                shape: tuple[int, ...] = (self.sums_size if with_moments else 1,)
-            elif name == "penalties":
-                shape = (1 if self._tied else k,)
-            elif name == "precisions":
-                shape = (d,) * max(self._axes, 1) + (-(-k // 8) * 8,)
-            else:
-                shape = _SHAPES[name](n, k, d)
-            dtype = _INT64 if name == "labels" else FLOAT64
-            setattr(request, name, _pointer(array, shape, dtype))
-        if with_moments and not request.sums:
+            if array is not None:
+                shape = self._shapes.get(name, ())
+                if name == "sums":
+                    shape = (self.sums_size if moments else 1,)
+                elif name in BY_ROW:
+                    shape = len(X), *shape
+                setattr(
+                    request,
+                    name,
+                    _pointer(array, shape, _INT64 if name == "labels" else FLOAT64),
+                )
+        if moments and not request.sums:
             raise ValueError("the kernel needs sums to go with the centres")
-        if X.flags.c_contiguous:
-            data = ffi.from_buffer(_BYTES, X)
-        else:
-            data = ffi.cast("char *", X.ctypes.data)
-        points = ffi.new(_POINTS, (data, n, d, *X.strides, X.itemsize == 4))
-        status = lib.pyem_pass(instruction_set, points, self._struct, request)
+        status = lib.pyem_pass(
+            instruction_set, _points(X, self.d), self._struct, request
+        )
         return None if status == lib.PYEM_DONE else _checked(status)
 
 
-class Steps:
-    """The M-step and the leap of csrc/kernel.h, for covariances of one shape."""
+def _points(X: Array, d: int) -> Any:
+    """It holds no reference to X, so its caller must."""
+    if X.shape[1:] != (d,) or not readable(X):
+        raise ValueError(f"the kernel needs floats in {d} columns, not {X.shape}")
+    data = (
+        _from_buffer(_BYTES, X)
+        if X.flags.c_contiguous
+        else ffi.cast("char *", X.ctypes.data)
+    )
+    return ffi.new(_POINTS, (data, len(X), d, *X.strides, X.itemsize == 4))
 
-    def __init__(self, k: int, d: int, shape: tuple[int, ...]) -> None:
+
+class Hurried(NamedTuple):
+    steps: int
+    scales: Array
+    residuals: Array
+    sums: Array
+
+
+class Steps:
+    """What csrc/kernel.h does between passes, for covariances of one shape.
+
+    `equal` says whether their volumes, shapes and orientations are.
+    """
+
+    def __init__(
+        self,
+        k: int,
+        d: int,
+        shape: tuple[int, ...],
+        noise: bool = False,
+        equal: tuple[bool, ...] = (),
+    ) -> None:
         if len(shape) > 3 or shape[0] not in (1, k) or {*shape[1:], d} != {d} or d < 1:
             raise ValueError(f"{shape} is no shape for covariances")
+        if any(equal) and (shape[0] != k or len(shape) == 1):
+            raise ValueError(f"covariances of the shape {shape} take no constraints")
         self.k, self.d, self.shape = k, d, shape
         self.size = k + k * d + math.prod(shape)
-        self._form = ffi.new(_FORM, (k, d, len(shape) - 1, shape[0] == 1))
+        axes = (1 if equal[2:] == (True,) else k) + 1 if len(shape) == 3 else 0
+        self.frame_size = (k + k * d + axes * d * d) * any(equal)
+        self._form = ffi.new(
+            _FORM, (k, d, len(shape) - 1, shape[0] == 1, noise, *equal)
+        )
 
     def split(self, parameters: Array) -> tuple[Array, Array, Array]:
         k, d = self.k, self.d
@@ -129,18 +164,70 @@ class Steps:
         prior_rows: float,
         blur: Array | None,
     ) -> tuple[Array, bool]:
-        parameters, layout = np.empty(self.size), (1 + self.size,)
+        parameters, layout = np.empty(self.size), (2 + self.size,)
         cancelled = lib.pyem_m_step(
             self._form,
             _pointer(sums, layout),
             _pointer(centres, (self.k, self.d)),
             move_means,
-            ffi.NULL if prior is None else _pointer(prior, layout),
+            _optional(prior, layout),
             prior_rows,
-            ffi.NULL if blur is None else _pointer(blur, (self.d,)),
+            _optional(blur, (self.d,)),
             _from_buffer(_DOUBLES, parameters),
         )
         return parameters, cancelled
+
+    def constrain(
+        self, counts: Array, covariances: Array, frame: Array | None, rounds: int
+    ) -> Array:
+        """Changes the covariances in place, and returns their new frame."""
+        if not self.frame_size:
+            raise ValueError("this form has no constraints")
+        frame = np.zeros(self.frame_size) if frame is None else frame.copy()
+        pointers = map(
+            _pointer,
+            (counts, covariances, frame),
+            ((self.k,), self.shape, (self.frame_size,)),
+        )
+        lib.pyem_constrain(self._form, *pointers, rounds)
+        return frame
+
+    def hurry(
+        self,
+        X: Array,
+        parameters: Array,
+        frame: Array | None,
+        steps: int,
+        prior_rows: float,
+        tol: float,
+        **inputs: Array | None,
+    ) -> Hurried:
+        """Changes `parameters` and `frame` in place. `inputs` complete a pyem_run."""
+        (n, d), k, layout = X.shape, self.k, (2 + self.size,)
+        shapes = {
+            "box": (2, d),
+            "point_weights": (n,),
+            "prior": layout,
+            "blur": (d,),
+            "given": (n, k),
+        }
+        outputs = np.zeros(self.shape), np.zeros((self.shape[0], d)), np.empty(layout)
+        scratch = np.empty(k * (d + 1))
+        run = ffi.new(
+            _RUN,
+            (
+                self._form[0],
+                *(_optional(inputs[name], shape) for name, shape in shapes.items()),
+                prior_rows,
+                tol,
+                _pointer(parameters, (self.size,)),
+                _optional(frame, (self.frame_size or -1,)),
+                *(_from_buffer(_DOUBLES, array) for array in (*outputs, scratch)),
+            ),
+        )
+        return Hurried(
+            lib.pyem_hurry(instruction_set, _points(X, self.d), run, steps), *outputs
+        )
 
     def leap(self, path: list[Array], reach: float) -> tuple[Array, float]:
         far = np.empty(self.size)
@@ -164,7 +251,7 @@ def cholesky(matrices: Array, inverses: Array | None = None) -> tuple[Array, Arr
         d,
         _pointer(np.ascontiguousarray(matrices), factors.shape),
         _from_buffer(_DOUBLES, factors),
-        ffi.NULL if inverses is None else _pointer(inverses, factors.shape),
+        _optional(inverses, factors.shape),
         _from_buffer(_DOUBLES, residuals),
     )
     _checked(status)

@@ -192,7 +192,9 @@ class MixtureClassifier(Classifier):
             try:
                 own = next(parts)
                 if isinstance(k, range):
-                    chosen, fit = choose(own, grid_of(k, name, rows.d), "bic", options)
+                    chosen, fit = choose(
+                        own, grid_of(k, name, rows.d), "bic", False, options
+                    )
                     mixtures.append(chosen.best)
                 else:
                     model = GaussianMixture(k, covariance_type=name, **options)

@@ -1,4 +1,4 @@
-"""The six covariance types: three shapes, each tied across components or not.
+"""The fourteen covariance types: three shapes, each free, tied, or partly equal.
 
 Inside pyem, covariances always have a leading axis: k, or 1 when tied. All that differs
 between the types is here, so no other module asks which one it has.
@@ -28,6 +28,37 @@ class Diagonal:
     untied = "diag"
     correlated = False
 
+    # Names. In mclust's code, volume, shape and orientation are Equal, Vary or are the
+    # Identity.
+
+    @property
+    def code(self) -> str:
+        return CODES.get(self.name, self.name)
+
+    @property
+    def equal(self) -> tuple[bool, ...]:
+        """Which of the three must be made equal, after a pass that keeps them apart."""
+        return (
+            () if self.name in CODES else tuple(letter == "E" for letter in self.name)
+        )
+
+    def in_words(self, k: int, d: int) -> str:
+        noun = (
+            "Gaussian" if d == 1 else "sphere" if self.code[1] == "I" else "ellipsoid"
+        )
+        words = (
+            f"{k} {noun}"
+            + "s" * (k > 1)
+            + " along the columns" * (d > 1 and self.untied == "diag")
+        )
+        parts = ("volume", "shape", "orientation") if d > 1 else ("width",)
+        traits = [
+            f"{'equal' if c == 'E' else 'varying'} {p}"
+            for p, c in zip(parts, self.code)
+            if c != "I"
+        ]
+        return f"{words}, of {', '.join(traits)}" if k > 1 else words
+
     # Shapes and sizes
 
     def one_shape(self, d: int) -> tuple[int, ...]:
@@ -36,8 +67,14 @@ class Diagonal:
     def shape(self, k: int, d: int) -> tuple[int, ...]:
         return (1 if self.tied else k, *self.one_shape(d))
 
-    def n_parameters(self, d: int) -> int:
-        return math.prod(self.one_shape(d))
+    def n_parameters(self, k: int, d: int) -> int:
+        """In all k covariances."""
+        sizes = 1, d - 1, d * (d - 1) // 2
+        return sum({"E": 1, "V": k, "I": 0}[c] * n for c, n in zip(self.code, sizes))
+
+    def rows_needed(self, k: int, d: int) -> int:
+        """For every covariance to have an estimate."""
+        return k * (1 + self.span(d)) if "V" in self.code[1:] else k + self.span(d)
 
     def span(self, d: int) -> int:
         """An estimate needs more rows than this."""
@@ -200,9 +237,6 @@ class Matrix(Diagonal):
     def one_shape(self, d: int) -> tuple[int, ...]:
         return d, d
 
-    def n_parameters(self, d: int) -> int:
-        return d * (d + 1) // 2
-
     def span(self, d: int) -> int:
         return d
 
@@ -305,18 +339,29 @@ def _lgamma(values: Array) -> Array:
 
 
 Form = Diagonal
+CODES = {
+    "tied-spherical": "EII",
+    "spherical": "VII",
+    "tied-diag": "EEI",
+    "diag": "VVI",
+    "tied": "EEE",
+    "full": "VVV",
+}
+# The simplest first.
 FORMS = {
     form.name: form
     for form in (
-        Spherical("spherical", tied=False),
-        Diagonal("diag", tied=False),
-        Matrix("full", tied=False),
         Spherical("tied-spherical", tied=True),
+        Spherical("spherical", tied=False),
         Diagonal("tied-diag", tied=True),
+        *(Diagonal(name, tied=False) for name in ("VEI", "EVI", "diag")),
         Matrix("tied", tied=True),
+        *(Matrix(name, tied=False) for name in ("VEE", "EVE", "VVE")),
+        *(Matrix(name, tied=False) for name in ("EEV", "VEV", "EVV", "full")),
     )
 }
+NAMED = FORMS | {form.code: form for form in FORMS.values()}
 
 
 def form_named(name: Any) -> Form:
-    return FORMS[one_of(name, "covariance_type", FORMS)]
+    return NAMED[one_of(name, "covariance_type", NAMED)]

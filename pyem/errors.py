@@ -25,9 +25,10 @@ class DataConversionWarning(UserWarning):
     """Labels came as a column, and were flattened."""
 
 
-def listed(names: list[str]) -> str:
-    """The first 20, for a message."""
-    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+def listed(names: list[str], count: int | None = None) -> str:
+    """The first 20 of them all, or of `count`, for a message."""
+    count = count or len(names)
+    more = f" and {count - 20:,} more" if count > 20 else ""
     return ", ".join(names[:20]) + more
 
 

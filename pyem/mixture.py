@@ -12,9 +12,9 @@ from .estimator import summaries
 from .estimator.parameters import Parameters, checked_weights, informative
 from .estimator.protocol import as_rows
 from .fitting import fitter
+from .fitting.partitions import METHODS
 from .fitting.plan import Given, Plan, check_size
-from .fitting.result import Fit, Iteration, criteria
-from .fitting.starts import METHODS
+from .fitting.result import Fit, Iteration, count_parameters, criterion_of
 from .fitting.tolerances import Stopping
 from .gaussians import Mixture
 from .rows import Array, arrays
@@ -30,6 +30,7 @@ class GaussianMixture(Parameters):
     ----------
     n_components : int
     covariance_type : "full", "tied", "diag", "tied-diag", "spherical", "tied-spherical"
+        Or any of mclust's fourteen codes, such as "VVE".
     tol : float or None
         Stop when less than this much log-likelihood a point is left to gain. None
         chooses from 1e-10 to 1e-5 by the size of the data. 0 never stops early.
@@ -45,6 +46,8 @@ class GaussianMixture(Parameters):
         Held at their starting values.
     prior : None or "conjugate"
         Maximise the posterior under a weak normal-inverse-Wishart prior.
+    noise : bool
+        Add a uniform component, for background and wild rows. Its label is -1.
     accelerate : bool
         Extrapolate between steps, where that raises the likelihood.
     random_state : int, Generator, RandomState or None
@@ -58,6 +61,8 @@ class GaussianMixture(Parameters):
     Attributes
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_ : arrays
+    noise_weight_ : float
+        What `weights_` leave of 1. With noise, `noise_box_` has its lows and highs.
     log_likelihood_ : float
         The total over the training data, under the fitted parameters.
     history_ : list of Iteration
@@ -99,6 +104,7 @@ class GaussianMixture(Parameters):
         covariances_init: Any = None,
         fixed: Iterable[str] | None = (),
         prior: str | None = None,
+        noise: bool = False,
         accelerate: bool = True,
         random_state: Any = None,
         warm_start: bool = False,
@@ -119,6 +125,7 @@ class GaussianMixture(Parameters):
         self.covariances_init = covariances_init
         self.fixed = fixed
         self.prior = prior
+        self.noise = noise
         self.accelerate = accelerate
         self.random_state = random_state
         self.warm_start = warm_start
@@ -133,11 +140,14 @@ class GaussianMixture(Parameters):
         means: Any,
         covariances: Any,
         covariance_type: str = "full",
+        noise_box: Any = None,
         **params: Any,
     ) -> Self:
         """A ready model. The arrays have the shapes of the fitted attributes."""
         model = cls(covariance_type=covariance_type, **params)
         model.weights_, model.means_, model.covariances_ = weights, means, covariances
+        if noise_box is not None:
+            model.noise, model.noise_box_ = True, noise_box
         model.n_components = model.as_mixture().k
         return model
 
@@ -156,12 +166,12 @@ class GaussianMixture(Parameters):
         return self.fit(X, y, sample_weight).predict(X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component."""
+        """Each row's likeliest component, or -1 for noise."""
         mixture, rows = self._informative(X)
         return mixture.each("labels", rows)
 
     def predict_proba(self, X: Any) -> Array:
-        """P(component | row)"""
+        """P(component | row). Any noise comes last."""
         mixture, rows = self._informative(X)
         return mixture.each("posteriors", rows)
 
@@ -179,11 +189,15 @@ class GaussianMixture(Parameters):
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
-        return self._criteria(X, sample_weight)["bic"]
+        return self._criterion("bic", X, sample_weight)
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        return self._criteria(X, sample_weight)["aic"]
+        return self._criterion("aic", X, sample_weight)
+
+    def icl(self, X: Any, sample_weight: Any = None) -> float:
+        """BIC, plus a charge for rows whose component is in doubt. Lower is better."""
+        return self._criterion("icl", X, sample_weight)
 
     def impute(self, X: Any) -> Any:
         """A copy of X with each missing cell at its mean, given the rest of its row."""
@@ -212,7 +226,10 @@ class GaussianMixture(Parameters):
 
     def summary(self) -> Summary:
         m = self.as_mixture()
-        title = f"{m.k} component(s) with {m.form.name} covariance."
+        title = (
+            f"{m.form.in_words(m.k, m.d)} "
+            f"({m.form.name}){', with noise' * (m.box is not None)}."
+        )
         if hasattr(self, "log_likelihood_"):
             title += f" {outcome(self.converged_, self.n_iter_)}"
             title += f" Log-likelihood {self.log_likelihood_:.3f}."
@@ -247,10 +264,13 @@ class GaussianMixture(Parameters):
         rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
         return informative(mixture, rows, vars(self).get("redundant_columns_", ()))
 
-    def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
+    def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
         mixture, rows = self._informative(X, sample_weight)
         d = self.n_features_in_ - len(vars(self).get("redundant_columns_", ()))
-        return criteria(mixture, d, self._fixed(), mixture.log_likelihood(rows), rows)
+        value = mixture.log_likelihood(rows, hard=name == "icl")
+        return criterion_of(
+            name, value, count_parameters(mixture, d, self._fixed()), rows
+        )
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -272,6 +292,11 @@ class GaussianMixture(Parameters):
         for name in fixed:
             if getattr(given, name) is None:
                 raise ValueError(f"fixed={name!r} needs {name}_init to hold them at")
+        noise = bool(arrays.one_of(self.noise, "noise", (True, False)))
+        if noise and "weights" in fixed and np.sum(given.weights) > 1 - 1e-6:  # type: ignore[arg-type]
+            raise ValueError(
+                "fixed weights must sum to under 1, to leave some for noise"
+            )
         tol = None if self.tol is None else arrays.not_negative(self.tol, "tol")
         max_iter = arrays.whole_number(self.max_iter, "max_iter", 0)
         accelerate = arrays.one_of(self.accelerate, "accelerate", (True, False))
@@ -287,6 +312,7 @@ class GaussianMixture(Parameters):
             fixed=fixed,
             ridge=self._ridge(d),
             conjugate=bool(arrays.one_of(self.prior, "prior", (None, "conjugate"))),
+            noise=noise,
             method=arrays.one_of(self.init_params, "init_params", METHODS),
             n_starts=None
             if n_init is None
@@ -312,17 +338,22 @@ class GaussianMixture(Parameters):
         warm = arrays.one_of(self.warm_start, "warm_start", (True, False))
         if warm and self.__sklearn_is_fitted__():
             last = self.as_mixture()
-            if (last.form, last.k, last.d) != (form, k, d):
+            if (last.form, last.k, last.d, last.box is None) != (
+                form,
+                k,
+                d,
+                not self.noise,
+            ):
                 raise ValueError(
-                    "warm_start needs the last fit's n_components, covariance_type and "
-                    "number of columns"
+                    "warm_start needs the last fit's n_components, covariance_type, "
+                    "noise and number of columns"
                 )
             return Given(
                 last.weights.copy(), last.means.copy(), last.covariances.copy()
             )
         weights = means = covariances = None
         if self.weights_init is not None:
-            weights = checked_weights(self.weights_init, "weights_init", k)
+            weights = checked_weights(self.weights_init, "weights_init", k, self.noise)
         if self.means_init is not None:
             means = arrays.as_parameter(self.means_init, "means_init", (k, d))
         if self.covariances_init is not None:

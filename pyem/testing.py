@@ -175,7 +175,7 @@ def _trials(em_step: EmStep, d: int, arrays: bool | None) -> list[Step]:
         submission = Submission([vars(em_step)], d, Prints())
     else:
         submission = Submission([], d, Prints())
-        submission.functions["em_step"]["em_step"] = em_step
+        submission.functions["em_step"].append(em_step)
     return [step for step, _ in submission.iteration(arrays)]
 
 

@@ -16,6 +16,7 @@ from pyem.reference import Gaussian
 
 ROOT = Path(__file__).parent.parent
 TYPES = ["spherical", "diag", "full", "tied-spherical", "tied-diag", "tied"]
+FAMILIES = ["VEI", "EVI", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV"]
 PARTS = ["weights", "means", "covariances"]
 
 

@@ -38,7 +38,7 @@ def test_a_selection_shows_the_best_first_and_stays_small():
     selection = select(datasets.faithful(), range(1, 5), random_state=0)
     rows = cells(selection)
     assert rows[1][:2] == ["3", "tied"] and rows[1][3].startswith("2314.")
-    assert len(rows) == 13 == len(repr(selection).splitlines()) - 2
+    assert len(rows) == 11 == len(repr(selection).splitlines()) - 3
 
 
 def test_a_run_shows_its_first_and_last_steps():

@@ -1,10 +1,14 @@
 """Choosing a model."""
 
+import io
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.datasets import load_iris, load_wine
 from support import (
+    FAMILIES,
     TYPES,
     blobs,
     quietly,
@@ -23,7 +27,7 @@ def test_select_finds_the_model_that_made_the_data():
     selection = select(blobs(600, k=3), range(1, 6), random_state=0)
     assert selection.table[0][:2] == (3, "tied-spherical")
     assert selection.table[0].bic == pytest.approx(selection.best.bic(blobs(600, k=3)))
-    assert {row.covariance_type for row in selection.table} == set(TYPES)
+    assert {row.covariance_type for row in selection.table} == {*TYPES, *FAMILIES}
 
 
 def test_select_finds_the_best_bic_on_old_faithful():
@@ -62,13 +66,13 @@ def test_a_spike_of_zeros_is_a_component():
 
 
 def test_the_table_shows_the_figure_that_it_is_ranked_by():
-    x = np.round(np.random.default_rng(0).normal(0, 1.5, 300))
-    selection = select(x, range(1, 11), random_state=0)
-    assert selection.best.n_components == 1
+    flags = np.random.default_rng(0).random((600, 2)) < 0.1
+    selection = quietly(select, np.c_[X, flags], noise=False, random_state=0)
+    assert selection.best.n_components == 3
     assert min(row.bic for row in selection.table) < selection.table[0].bic
-    header, *lines = str(selection).splitlines()
+    header, *lines, _ = str(selection.summary(99)._replace(title="")).splitlines()
     shown = [float(re.findall(r"[\d.]+", line)[-1]) for line in lines]
-    assert header.endswith("BIC + ties")
+    assert "BIC + ties" in header
     assert shown == sorted(shown)
 
 
@@ -103,3 +107,77 @@ def test_the_winner_is_the_fit_that_its_parameters_give():
     assert GaussianMixture(**best.get_params()).fit(X).score(X) == pytest.approx(
         best.score(X)
     )
+
+
+@pytest.mark.parametrize(
+    "X, mclust",
+    [
+        (datasets.faithful(), 2314.316),
+        (load_iris().data, 561.728),
+        (load_wine().data, 6849.387),
+    ],
+    ids=["faithful", "iris", "wine"],
+)
+def test_its_bic_is_mclusts_or_lower_and_clean_data_has_no_noise(X, mclust):
+    best = select(X, random_state=0).best
+    assert best.bic(X) < mclust + 1e-3 and not best.noise
+
+
+def test_icl_is_mclusts_and_prefers_clear_clusters():
+    X = datasets.faithful()
+    assert GaussianMixture(2, random_state=0).fit(X).icl(X) == pytest.approx(
+        2322.697, abs=0.01
+    )
+    selection = select(X, criterion="icl", random_state=0)
+    assert selection.best.n_components == 2
+    assert selection.table[0].icl == pytest.approx(selection.best.icl(X))
+
+
+def test_background_is_noise_and_not_more_clusters():
+    background = np.random.default_rng(0).uniform(-20, 30, (300, 2))
+    Z = np.r_[blobs(300), background]
+    for sizes in range(1, 10), 2:
+        selection = select(Z, sizes, random_state=0)
+        assert (selection.best.n_components, selection.best.noise) == (2, True)
+        assert (
+            selection.noise_rows
+            == np.flatnonzero(selection.best.predict(Z) < 0).tolist()
+        )
+    assert not select(Z, 2, noise=False, random_state=0).best.noise
+
+
+@pytest.mark.parametrize("k, types", [(2, "spherical"), (1, "full")])
+def test_noise_does_not_stand_in_for_a_shape_or_a_cluster(k, types):
+    assert not select(datasets.faithful(), k, types, random_state=0).best.noise
+
+
+@pytest.mark.filterwarnings("default::pyem.errors.FitWarning")
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_a_misplaced_decimal_point_changes_no_cluster_and_is_named(cli, d):
+    Z = (blobs(340, d, k=3, gap=7) + 30).round(2)
+    before = select(Z, random_state=0).best
+    Z[200, 0] *= 10
+    np.savetxt("t.csv", Z, "%.2f", ",")
+    _, out, err = cli("fit", "t.csv", "--out", "m.json", "--plot", "p.png")
+    assert "1 row(s), counted from 0: 200." in out and "row 200 " in err
+    labels = pd.read_csv(io.StringIO(cli("predict", "m.json", "t.csv")[1]))
+    assert list(labels)[-2] == "p_noise"
+    assert list(labels.label) == list(
+        np.where(np.arange(340) == 200, -1, before.predict(Z))
+    )
+
+
+def test_candidates_that_are_the_same_or_far_too_large_are_skipped():
+    def tried(X, k):
+        return {row.covariance_type for row in select(X, k, random_state=0).table}
+
+    assert tried(X, 1) == {"spherical", "diag", "full"}
+    assert (tried(X[:, 0], 1), tried(X[:, 0], 2)) == ({"full"}, {"full", "tied"})
+    assert tried(blobs(40, 50), 2) == {
+        "tied-spherical",
+        "spherical",
+        "tied-diag",
+        "VEI",
+        "EVI",
+        "diag",
+    }

@@ -49,7 +49,10 @@ class Density(Step):
                 role: values[role][j] for role in ("means", *SPREADS, "priors")
             }
             for i in rows:
-                result = self.call(reading.arguments(own | {"points": case.points[i]}))
+                own["points"] = case.points[i]
+                result = self.call(arguments := reading.arguments(own))
+                if len(found) < 6:
+                    self.require_unchanged(arguments, own)
                 if reading.all_points and reading.all_components:
                     self.by_component |= answers.shaped(result, *found.shape) is None
                     result = answers.table(

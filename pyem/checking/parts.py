@@ -1,5 +1,6 @@
 """Finds the assignment's parts among a student's functions, and checks each alone."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,15 +37,21 @@ class Submission:
         self, namespaces: Iterable[dict[str, Any]], d: int, prints: Prints
     ) -> None:
         self.namespaces, self.prints = list(namespaces), prints
-        self.functions: dict[str, dict[str, Function]] = {part: {} for part in PARTS}
+        self.functions: dict[str, list[Function]] = {part: [] for part in PARTS}
+        self.files: dict[Function, str] = {}  # that each is found in
         for names in self.namespaces:
             for name, value in names.items():
-                if (part := part_named(name)) and is_hers(value):
-                    self.functions[part].setdefault(name, value)
+                if (
+                    (part := part_named(name))
+                    and is_hers(value)
+                    and value not in self.files
+                ):
+                    self.files[value] = os.path.basename(names.get("__file__", ""))
+                    self.functions[part].append(value)
         spreads = (
             reading.spread
             for part in ("e_step", "em_step", "log_likelihood")
-            for function in self.functions[part].values()
+            for function in self.functions[part]
             for reading in readings(function, part)[:1]
             if set(reading.roles.values()) & set(SPREADS)
         )
@@ -53,23 +60,44 @@ class Submission:
         self.scoring: list[steps.Step] = []  # steps that return a log-likelihood too
 
     def check(self, part: str) -> Result:
-        """All of a part's functions must be right, if we can read them."""
+        """Where several files have the part, as a draft may, the best counts."""
+        by_file: dict[str, list[Function]] = {}
+        for function in self.functions[part]:
+            by_file.setdefault(self.files[function], []).append(function)
         with np.errstate(all="ignore"):
-            results = [self._alone(part, f) for f in self.functions[part].values()]
-            for step in self.scoring if part == "log_likelihood" else ():
-                with self._right_density():
-                    results.append(best_of([likelihood.Returned(step)])[1])
+            results = {file: self._together(part, own) for file, own in by_file.items()}
+            if len(results) < 2:
+                return next(iter(results.values()), None) or self._together(part, [])
+        best = PASS, FAIL, UNWRITTEN, UNREAD
+        file = min(results, key=lambda file: best.index(results[file].status))
+        which = f"in {file}, the best of {', '.join(results)}"
+        return results[file]._replace(
+            headline=f"{results[file].headline} {which}".strip()
+        )
+
+    def _together(self, part: str, functions: list[Function]) -> Result:
+        """All must be right, but for uncallable helpers beside the usual name."""
+        results = {function: self._alone(part, function) for function in functions}
+        usual = PARTS[part].signatures[0].partition("(")[0]
+        if any(f.__name__ == usual and r.status == PASS for f, r in results.items()):
+            results = {
+                f: r
+                for f, r in results.items()
+                if f not in self.wrong or self.wrong[f].stage >= WRONG
+            }
+        found = list(results.values())
+        for step in self.scoring if part == "log_likelihood" else ():
+            with self._right_density():
+                found.append(best_of([likelihood.Returned(step)])[1])
         worst = FAIL, UNWRITTEN, PASS, UNREAD
         result = min(
-            results, key=lambda r: worst.index(r.status), default=Result(part, ABSENT)
+            found, key=lambda r: worst.index(r.status), default=Result(part, ABSENT)
         )
-        return result._replace(
-            reading="\n".join(r.reading for r in results if r.reading)
-        )
+        return result._replace(reading="\n".join(r.reading for r in found if r.reading))
 
     def distrust(self, part: str) -> None:
         """It failed in an earlier process, which it may have brought down."""
-        for function in self.functions[part].values():
+        for function in self.functions[part]:
             self.wrong |= dict.fromkeys([function], *self.trials(part, function)[:1])
 
     def trials(self, part: str, function: Function) -> list[Trial]:
@@ -87,7 +115,7 @@ class Submission:
         for part in ("em_step",) if self.functions["em_step"] else ("e_step", "m_step"):
             trials = [
                 trial
-                for function in self.functions[part].values()
+                for function in self.functions[part]
                 for trial in self.trials(part, function)
                 if arrays in (None, trial.reading.arrays)
             ]
@@ -105,8 +133,13 @@ class Submission:
         if not readings(function, part):
             return unread
         for step in ("e_step", "m_step") if part == "em_step" else ():
-            for name, called in self.functions[step].items():
-                if called in self.wrong and f"{name}(" in code_of(function):
+            for called in self.functions[step]:
+                name = called.__name__
+                if (
+                    called in self.wrong
+                    and called in names_of(function).values()
+                    and f"{name}(" in code_of(function)
+                ):
                     return Result(part, FAIL, f"it calls {name}, so mend that first")
         with self._right_density() as stood_in:
             trial, result = best_of(self.trials(part, function))
@@ -132,7 +165,7 @@ class Submission:
             and (trials := self.trials(part, function))
             and best_of(trials)[1].status == PASS
             for part in ("e_step", "em_step")
-            for function in self.functions[part].values()
+            for function in self.functions[part]
         )
 
     @contextmanager

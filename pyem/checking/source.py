@@ -74,6 +74,7 @@ def load(path: Path, module: ModuleType) -> Iterator[BaseException]:
     sys.path.insert(0, str(path.parent))
     sys.argv, sys.modules[module.__name__] = [str(path)], module
     vars(module).update(__file__=str(path), display=print)
+    functions = {}
     for name, text in pieces(path).items():
         linecache.cache[name] = len(text), None, text.splitlines(True), name
         lazy = re.search("from __future__ import.*annotations", text)
@@ -91,6 +92,12 @@ def load(path: Path, module: ModuleType) -> Iterator[BaseException]:
                 )
             except (Exception, SystemExit) as error:
                 yield error
+            if isinstance(statement, ast.FunctionDef):
+                functions[statement.name] = vars(module).get(statement.name)
+    # After log_likelihood = log_likelihood(...), it is still the function that we want.
+    for name, function in functions.items():
+        if not callable(vars(module).get(name)):
+            vars(module)[name] = function
 
 
 def her_traceback(error: BaseException) -> str:

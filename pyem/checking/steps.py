@@ -42,6 +42,12 @@ class Step(Trial):
 
     suspected: tuple[str, ...]  # the steps whose mistakes can show here
     meets_far_points = True
+    kept: tuple[str, ...] = (
+        "points",
+        "means",
+        "priors",
+        *SPREADS,
+    )  # as they were given
 
     def __init__(self, reading: Reading, prints: Prints, habits: Habits) -> None:
         super().__init__(reading, prints)
@@ -75,7 +81,25 @@ class Step(Trial):
     def run(self, case: Case) -> Any:
         self.arguments = self.reading.arguments(case.by_role())
         self.returned = self.call(self.arguments)
+        self.require_unchanged(self.arguments, case.by_role())
         return self.returned
+
+    def require_unchanged(
+        self, arguments: dict[str, Any], values: dict[str, Any]
+    ) -> None:
+        """Her loop would go on with whatever is left in them."""
+        fresh = self.reading.arguments(values)
+        for role in arguments.keys() & self.kept:
+            before, after = (
+                answers.numbers(fresh[role]),
+                answers.numbers(arguments[role]),
+            )
+            if after is None or not np.array_equal(before, after):  # type: ignore[arg-type]
+                name = f"it changes the {role} that it is given"
+                remedy = (
+                    "An operator such as -= changes the caller's array. Make a new one."
+                )
+                raise Failure(NAMED, name, mistakes.known(name, remedy))
 
     def check(self, case: Case) -> None:
         self.judge(self.theirs(case), case)
@@ -162,6 +186,7 @@ class EStep(Step):
 class MStep(Step):
     part, meets_far_points = "m_step", False
     suspected: tuple[str, ...] = ("m_step",)
+    kept = ("points",)
     order: tuple[Any, ...] = USUAL  # in which it takes means, widths and priors
 
     def spread(self) -> str:

@@ -40,7 +40,9 @@ def run(args: Namespace) -> int:
         if output.suffix.lower() in source.SUFFIXES:
             raise ValueError(f"{output} could be a submission, and will not be written")
     check_outputs(outputs, [])
-    is_class = target.is_dir() and (args.csv or grading.is_a_class(target))
+    is_class = target.is_dir() and (
+        args.csv or (not args.json and grading.is_a_class(target))
+    )
     if not is_class:
         reports = [grading.one(target, args.dims, args.timeout)]
     elif students := grading.students(target, outputs):

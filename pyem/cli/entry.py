@@ -56,6 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{place}{error.strerror or error}")
     except MemoryError:
         return _fail("out of memory")
+    except ModuleNotFoundError as error:
+        return _fail(f"{error}. In pyem's folder, run: pip install -e .")
     except (ValueError, ImportError) as error:
         return _fail(str(error))
 

@@ -8,13 +8,14 @@ from argparse import Namespace
 from typing import Any
 
 from ..classifier import MixtureClassifier
-from ..covariance import form_named
+from ..covariance import FORMS, NAMED, form_named
 from ..files import models
 from ..files.histories import trace_of, write_trace
 from ..files.tables import Table
 from ..files.writing import check_outputs
+from ..fitting.partitions import METHODS
 from ..fitting.plan import check_size
-from ..fitting.starts import METHODS
+from ..fitting.result import CRITERIA
 from ..mixture import GaussianMixture
 from ..selection import Selection, select
 from . import summary
@@ -25,15 +26,6 @@ EXAMPLES = [
     "points.csv -k 3 --out model.json --plot clusters.png",
     "flowers.csv --label species --out classifier.json",
 ]
-COVARIANCES = (
-    "full",
-    "tied",
-    "diag",
-    "tied-diag",
-    "spherical",
-    "tied-spherical",
-    "all",
-)
 
 
 def options(add: Add) -> None:
@@ -42,15 +34,21 @@ def options(add: Add) -> None:
         "-k",
         type=_sizes,
         default=range(1, 10),
-        help="components, or a range for BIC (1-9)",
+        help="components, or a range to choose from (1-9)",
     )
     add(
         "--covariance",
-        choices=COVARIANCES,
-        default="full",
+        type=_types,
         metavar="TYPE",
-        help=f"{', '.join(COVARIANCES[:-1])}, or all to choose by BIC (full)",
+        help=f"one or more of {', '.join(FORMS)}, or mclust's codes (all; with "
+        "--label, full)",
     )
+    add(
+        "--noise",
+        action=argparse.BooleanOptionalAction,
+        help="a component for background and wild rows, labelled -1 (if it helps)",
+    )
+    add("--criterion", choices=CRITERIA, default="bic", help="to choose by (bic)")
     table_options(add)
     add("--weights", metavar="COLUMN", help="how many times each row counts")
     add("--label", metavar="COLUMN", help="fit a classifier, with k components a class")
@@ -90,12 +88,18 @@ def run(args: Namespace) -> None:
     check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
     animated = plot_kind(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
     if args.label and (
-        args.history or animated or args.init != "auto" or args.covariance == "all"
+        args.history
+        or animated
+        or args.noise
+        or args.init != "auto"
+        or args.criterion != "bic"
     ):
         raise ValueError(
-            "--label does not go with --history, --init, an animation or "
-            "--covariance all"
+            "--label does not go with --history, --init, --noise, "
+            "--criterion or an animation"
         )
+    if args.label and len(args.covariance or ()) > 1:
+        raise ValueError("--label takes one covariance type")
     table = read(args, label=args.label, weights=args.weights)
     if animated and table.shape[1] > 2:
         raise ValueError("an animation needs 1 or 2 columns: pick them with --columns")
@@ -104,7 +108,8 @@ def run(args: Namespace) -> None:
     selection = None
     if args.label:
         sizes = args.k[0] if len(args.k) == 1 else args.k
-        model = MixtureClassifier(sizes, covariance_type=args.covariance, **options)
+        (name,) = args.covariance or ["full"]
+        model = MixtureClassifier(sizes, covariance_type=name, **options)
         model.fit(table, table.labels, table.weights)
     else:
         options |= {"init_params": args.init, "verbose": sys.stderr.isatty()}
@@ -125,11 +130,19 @@ def run(args: Namespace) -> None:
 def _fit_mixture(
     args: Namespace, table: Table, options: dict[str, Any]
 ) -> tuple[GaussianMixture, Selection | None]:
-    if len(args.k) == 1 and args.covariance != "all":
-        model = GaussianMixture(args.k[0], covariance_type=args.covariance, **options)
+    types: Any = None if args.covariance == list(FORMS) else args.covariance
+    noise: Any = "auto" if args.noise is None else args.noise
+    if len(args.k) == len(types or ()) == 1 and noise != "auto":
+        model = GaussianMixture(
+            args.k[0], covariance_type=types[0], noise=noise, **options
+        )
         return model.fit(table, sample_weight=table.weights), None
-    types = None if args.covariance == "all" else args.covariance
-    selection = select(table, args.k, types, sample_weight=table.weights, **options)
+    options |= {
+        "criterion": args.criterion,
+        "noise": noise,
+        "sample_weight": table.weights,
+    }
+    selection = select(table, args.k, types, **options)
     if selection.best.n_components == args.k[-1] > args.k[0]:
         note(f"the best k is the largest tried; try -k {args.k[-1]}-{2 * args.k[-1]}")
     return selection.best, selection
@@ -156,6 +169,13 @@ def _draw(
     else:
         plot.classes(model, table, table.labels, ax)
     plot.save(figure, name)
+
+
+def _types(text: str) -> list[str]:
+    names = list(FORMS) if text == "all" else [name.strip() for name in text.split(",")]
+    for name in set(names) - set(NAMED):
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(NAMED)}")
+    return names
 
 
 def _sizes(text: str) -> range:

@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
         size = part.stop - part.start
         labels, numbers = answers(rows) if rows.n else (order[:0], [np.empty(0)])
         if rows.n == size and not (names or hasattr(model, "classes_")):  # Only numbers
-            text = csv_text(np.column_stack([labels, *numbers]), DIGITS)
+            text = csv_text(np.column_stack([classes[labels], *numbers]), DIGITS)
         else:
             rest = csv_text(np.column_stack(numbers), DIGITS).splitlines()
             lines = np.full(size, blank, object)
@@ -100,15 +100,17 @@ def _read_like(model: Any, args: Namespace) -> Table:
 
 def _outputs(model: Any) -> tuple[list[str], list[Callable[[Any], Array]], Array]:
     """The header, the methods that give the columns after the label, and the labels."""
-    classes = (
-        model.classes_ if hasattr(model, "classes_") else np.arange(len(model.weights_))
-    )
+    classes = getattr(model, "classes_", None)
+    if classes is None:
+        classes = np.array([*range(len(model.weights_)), *[-1] * model.noise])
     if isinstance(model, Perceptron):
         nets = [f"net_input_{name}" for name in classes[-len(model.coef_) :]]
         return ["label", *nets], [model.decision_function], classes
     if not hasattr(model, "predict_proba"):
         return ["label", "log_density"], [model.score_samples], classes
     header = ["label", *(f"p_{name}" for name in classes), "log_density"]
+    if getattr(model, "noise", False):
+        header[-2] = "p_noise"
     return header, [model.predict_proba, model.score_samples], classes
 
 

@@ -28,6 +28,7 @@ def as_json(model: Any, selection: Selection | None, table: Table) -> dict[str, 
     result = common | _fields(model) | {"bic": model.bic(table, table.weights)}
     if selection:
         result["selection"] = [r._asdict() for r in selection.fitted]
+        result |= {"n_noise": selection.n_noise, "noise_rows": selection.noise_rows}
     return result
 
 
@@ -41,15 +42,14 @@ def as_text(model: Any, selection: Selection | None, table: Table) -> str:
         title = f"A classifier for {size}. It gets {accuracy:.1%} of them right."
         return str(summary._replace(title=title))
     title = (
-        f"{model.n_components} component(s) with {model.covariance_type} covariance, "
-        f"for {size}.\n{outcome(model.converged_, model.n_iter_)} Log-likelihood "
-        f"{model.log_likelihood_:.3f}, BIC {model.bic(table, table.weights):.3f}."
+        f"{model.n_components} component(s) with {model.covariance_type} covariance"
+        f"{' and noise' * model.noise}, for "
+        f"{size}.\n{outcome(model.converged_, model.n_iter_)} "
+        f"Log-likelihood {model.log_likelihood_:.3f}, BIC "
+        f"{model.bic(table, table.weights):.3f}."
     )
-    parts = [str(summary._replace(title=title))]
-    if selection:
-        ranking = selection.summary()
-        parts.append(str(ranking._replace(rows=ranking.rows[:6])))
-    return "\n\n".join(parts)
+    parts = [summary._replace(title=title), selection and selection.summary(5)]
+    return "\n\n".join(map(str, filter(None, parts)))
 
 
 def _fields(model: GaussianMixture) -> dict[str, Any]:
@@ -59,6 +59,7 @@ def _fields(model: GaussianMixture) -> dict[str, Any]:
         "n_iter",
         "collapsed",
         "weights",
+        "noise_weight",
         "means",
         "covariances",
     ]

@@ -15,11 +15,20 @@ from .documents import Document
 from .protocol import Estimator
 
 
-def checked_weights(values: Any, name: str, k: int) -> Array:
+def checked_weights(values: Any, name: str, k: int, noise: bool = False) -> Array:
     weights = as_parameter(values, name, (k,))
-    if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
-        raise ValueError(f"{name} must not be negative, and must sum to 1")
+    if weights.min() < 0 or not (0 if noise else 1 - 1e-6) < weights.sum() < 1 + 1e-6:
+        raise ValueError(
+            f"{name} must not be negative, and must sum to {'at most ' * noise}1"
+        )
     return weights
+
+
+def _checked_box(values: Any, d: int) -> Array | None:
+    box = None if values is None else as_parameter(values, "noise_box", (2, d))
+    if box is not None and not (box[0] < box[1]).all():
+        raise ValueError("noise_box must have each column's low, and then its high")
+    return box
 
 
 def _checked_means(values: Array, k: int) -> Array:
@@ -33,9 +42,12 @@ def informative(
     """Without the constant columns, where a new value would drown all the others.
 
     A sum that the covariances describe stays, since it can stand in for a missing cell.
+    But not with noise, which knows nothing of sums.
     """
     form, covariances = mixture.form, mixture.covariances
-    ignored = form.uncorrelated(covariances, list(redundant)) if redundant else []
+    ignored = list(redundant)
+    if ignored and mixture.box is None:
+        ignored = form.uncorrelated(covariances, ignored)
     if not ignored:
         return mixture, rows
     kept = np.setdiff1d(np.arange(mixture.d), ignored)
@@ -60,6 +72,8 @@ class _Part:
         if self.name in assigned:
             return assigned[self.name]
         mixture = vars(model).get("_built") or model.as_mixture()
+        if self.name == "noise_box":
+            return mixture.box  # type: ignore[return-value]
         if self.name in ("weights", "means"):
             return getattr(mixture, self.name)
         form, covariances = mixture.form, mixture.covariances
@@ -82,22 +96,28 @@ class Parameters(Estimator):
     FIELDS = ("_built",)
     n_components: int
     covariance_type: str
+    noise = False  # in older pickles
 
     weights_ = _Part()
     means_ = _Part()
     covariances_ = _Part()
     precisions_ = _Part()
     precisions_cholesky_ = _Part()
+    noise_box_ = _Part()
+
+    @property
+    def noise_weight_(self) -> float:
+        return self.as_mixture().noise_weight
 
     def __sklearn_is_fitted__(self) -> bool:
         names = vars(self).get("_assigned", {}).keys()
-        return "_built" in vars(self) or names > {"weights", "means"}
+        return "_built" in vars(self) or names - {"noise_box"} > {"weights", "means"}
 
     def as_mixture(self) -> Mixture:
         """The fitted parameters, as the rest of pyem takes them."""
         self._require_fitted()
         if "_assigned" in vars(self):
-            changed = vars(self)["_assigned"].keys() - {"weights"}
+            changed = vars(self)["_assigned"].keys() - {"weights", "noise_box"}
             self._hold(self._assemble(vars(self)["_assigned"]))
             if changed and "redundant_columns_" in vars(self):  # They may matter now.
                 self.redundant_columns_: list[int] = []
@@ -117,12 +137,14 @@ class Parameters(Estimator):
     def _fields(self, params: Document) -> Document:
         m = self.as_mixture()
         params |= {"n_components": m.k, "covariance_type": m.form.name}
+        params |= {"noise": m.box is not None}
         parts = {
             "weights": m.weights,
             "means": m.means,
             "covariances": self.covariances_,
         }
-        return {"covariance_type": m.form.name, **parts}
+        noise = {} if m.box is None else {"noise_box": m.box}
+        return {"covariance_type": m.form.name, **parts, **noise}
 
     def _restore(self, document: Document) -> None:
         names = "weights", "means", "covariances"
@@ -130,14 +152,22 @@ class Parameters(Estimator):
         form, k = form_named(document["covariance_type"]), weights.size
         means = _checked_means(means, k)
         covariances = form.checked(covariances, "covariances", *means.shape)
-        self._hold(
-            Mixture(form, as_parameter(weights, "weights", (k,)), means, covariances)
+        box = (
+            documents.numbers(document, "noise_box")
+            if "noise_box" in document
+            else None
         )
+        weights, box = (
+            as_parameter(weights, "weights", (k,)),
+            _checked_box(box, means.shape[1]),
+        )
+        self._hold(Mixture(form, weights, means, covariances, box=box))
 
     def _check_params(self) -> None:
         m = self._built
-        checked_weights(m.weights, "weights", m.k)
-        if (self.n_components, self.covariance_type) != (m.k, m.form.name):
+        checked_weights(m.weights, "weights", m.k, m.box is not None)
+        claimed = self.n_components, self.covariance_type, self.noise
+        if claimed != (m.k, m.form.name, m.box is not None):
             raise ValueError("its params do not match its components")
 
     def _assemble(self, assigned: dict[str, Array]) -> Mixture:
@@ -145,7 +175,9 @@ class Parameters(Estimator):
         k = self.weights_.size
         means = _checked_means(self.means_, k)
         d = means.shape[1]
-        others = [name for name in assigned if name not in ("weights", "means")]
+        others = [
+            name for name in assigned if name not in ("weights", "means", "noise_box")
+        ]
         name = others[-1] if others else "covariances"
         values = (
             assigned[name]
@@ -158,5 +190,7 @@ class Parameters(Estimator):
         covariances = form.checked(values, name, k, d)
         if name == "precisions":
             covariances = form.inverse(covariances)
-        weights = checked_weights(self.weights_, "weights", k)
-        return Mixture(form, weights, means, covariances)
+        old = vars(self).get("_built")
+        box = _checked_box(assigned.get("noise_box", old and old.box), d)
+        weights = checked_weights(self.weights_, "weights", k, box is not None)
+        return Mixture(form, weights, means, covariances, box=box)

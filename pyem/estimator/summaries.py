@@ -13,6 +13,9 @@ def components(m: Mixture, names: list[str]) -> list[list[str]]:
     for j, weight in enumerate(m.weights):
         cells = map(_with_sigma, m.means[j, : len(shown)], sigmas[j])
         rows.append([str(j), f"{weight:.4f}", *cells])
+    if m.box is not None:
+        spans = (f"{low:.4g} to {high:.4g}" for low, high in m.box.T[: len(shown)])
+        rows.append(["noise", f"{m.noise_weight:.4f}", *spans])
     return rows
 
 

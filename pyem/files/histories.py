@@ -31,7 +31,13 @@ def trace_of(run: GaussianMixture) -> list[Moment]:
     return [
         Moment(
             i,
-            Mixture(last.form, weights, means, covariances.reshape(last.scales.shape)),
+            Mixture(
+                last.form,
+                weights,
+                means,
+                covariances.reshape(last.scales.shape),
+                box=last.box,
+            ),
             log_likelihood,
         )
         for i, (weights, means, covariances, log_likelihood, _) in enumerate(

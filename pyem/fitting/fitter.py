@@ -1,5 +1,6 @@
 """A whole fit: search on a bounded objective, then finish by maximum likelihood."""
 
+import math
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -8,48 +9,111 @@ import numpy as np
 
 from ..covariance import FORMS, THINNEST, THINNEST_WITH_HOLES
 from ..gaussians import Mixture
-from ..gaussians.objective import Objective
+from ..gaussians.objective import THOROUGH, Objective, Shares
 from ..gaussians.prior import Conjugate, Shrinkage
+from ..rows import Array
 from ..rows.chunks import Rows
-from . import tolerances
+from . import noise, tolerances
 from .climb import Climb, Collapsed, Watcher, progress
 from .judge import LIGHT, Partition
+from .partitions import Partitions
 from .plan import Plan
-from .result import Fit
+from .result import Fit, count_parameters
 from .sample import Sample
 from .search import FINAL, Verdict, contest
 from .starts import Seeder
 from .survey import Survey
 from .wild import Found, strays
 
+QUICK = 2e5  # nanoseconds a pass. Below it, Python would take most of the time.
 
-def fit(plan: Plan, survey: Survey) -> Fit:
+
+def fit(
+    plan: Plan,
+    survey: Survey,
+    start: Mixture | None = None,
+    partitions: Partitions | None = None,
+) -> Fit:
+    """With a `start`, there is no search."""
     if survey.redundancy:
         plan = replace(plan, given=plan.given.only(survey.redundancy.kept, plan.form))
     with progress(plan.report_every) as watcher:
-        return _Fitter(plan, survey, watcher).fit()
+        return Fitter(plan, partitions or partitions_for(plan, survey), watcher).fit(
+            start
+        )
 
 
-class _Fitter:
-    def __init__(self, plan: Plan, survey: Survey, watcher: Watcher | None) -> None:
-        self.plan, self.survey, self.watcher = plan, survey, watcher
-        self.rows = rows = survey.rows
-        # Rows enough to estimate every component, and more where they come cheap.
-        size = max(50 * plan.k, min(250 * plan.k, 16384), 8192 if rows.d < 16 else 4096)
-        size = max(size, 8 * plan.form.span(rows.d) * plan.form.shape(plan.k, 1)[0])
-        self.sample = Sample.take(rows, size, plan.k, plan.rng)
-        self.everything = self.sample.rows if self.sample.whole else rows
+def partitions_for(plan: Plan, survey: Survey) -> Partitions:
+    """Of rows enough to estimate every component, and more where they come cheap."""
+    rows = survey.rows
+    size = max(50 * plan.k, min(250 * plan.k, 16384), 8192 if rows.d < 16 else 4096)
+    size = max(size, 8 * plan.form.span(rows.d) * plan.form.shape(plan.k, 1)[0])
+    return Partitions(
+        Sample.take(rows, size, plan.k, plan.rng), survey, plan.rng, plan.k
+    )
 
-    def fit(self) -> Fit:
-        plan, survey = self.plan, self.survey
-        seeder = Seeder(plan, self.sample, survey, self.objective)
-        if plan.given.means is not None or plan.k == 1 or plan.n_starts == 1:
-            start, worst = next(seeder.starts()), None
+
+class Fitter:
+    def __init__(
+        self, plan: Plan, partitions: Partitions, watcher: Watcher | None = None
+    ) -> None:
+        self.plan, self.watcher = plan, watcher
+        self.survey, self.sample = survey, sample = partitions.survey, partitions.sample
+        self.rows, self.several = survey.rows, plan.k + plan.noise > 1
+        self.everything = sample.rows if sample.whole else survey.rows
+        self.seeder = Seeder(plan, partitions, self.objective)
+        plain = (
+            not (survey.holes or plan.conjugate or plan.fixed) and plan.ridge is None
+        )
+        # Whether C can take the sample's steps by itself
+        self.is_quick = (
+            plain and len(sample.X) * plan.form.cost(plan.k, self.rows.d) < QUICK
+        )
+
+    def fit(self, start: Mixture | None = None) -> Fit:
+        plan, worst = self.plan, None
+        if not self.several or (
+            not start and (plan.given.means is not None or plan.n_starts == 1)
+        ):
+            start = next(self.seeder.starts())
         else:
-            start, worst = self.take_in_strays(self.search(seeder), seeder)
-        return Fit(plan, survey, self.finish(start), worst)
+            start, worst = self.take_in_strays(start or self.search())
+        survey = self.survey  # The finish may refine its own.
+        run = self.finish(start)
+        if plan.noise and not (plan.textbook or "weights" in plan.fixed):
+            run = self.without_background(run)
+        return Fit(plan, survey, run, worst)
 
-    def search(self, seeder: Seeder) -> Mixture:
+    def without_background(self, run: Climb) -> Climb:
+        """If noise is needed only for wild rows, hold its weight at theirs.
+
+        Left free, it would go on to skim the clusters' tails.
+        """
+        m, rows = run.parameters, self.rows
+        share = noise.taken(m, rows).wild_weight / rows.total_weight
+        if not 0 < share < m.noise_weight:
+            return run
+        held = self.finish(m.replace(m.weights * (1 - share) / m.weights.sum()), share)
+        loss = 2 * (run.values[-1] - held.values[-1]) / rows.unit
+        cost = noise.charge(m, rows) - noise.charge(held.parameters, rows)
+        return held if loss < cost + math.log(rows.observations) else run
+
+    def hurry(self, start: Mixture | Shares, steps: int) -> tuple[Mixture, float]:
+        """Steps on the sample's bounded objective, and the likelihood reached."""
+        rows = self.sample.rows
+        if self.is_quick:
+            pooled = start.pooled if isinstance(start, Shares) else _pooled(start)
+            objective, tol = (
+                self.bounded(rows, pooled),
+                tolerances.CRAWL * rows.total_weight,
+            )
+            return objective.hurried(start, steps, tol), objective.latest.log_likelihood
+        if isinstance(start, Shares):
+            start = self.seeder.fitted(start.posteriors, start.centres)
+        run = self.trial(start, self.sample).until(steps // 2)  # These are accelerated.
+        return run.parameters, run.log_likelihood
+
+    def search(self) -> Mixture:
         plan, sample = self.plan, self.sample
 
         def judge(run: Climb) -> Verdict:
@@ -60,12 +124,14 @@ class _Fitter:
         cost = plan.form.cost(plan.k, self.rows.d)
         affordable = max(5e7, 10 * self.rows.n * cost) / (20 * cost * len(sample.X))
         count = plan.n_starts or int(max(3, min(affordable, max(12, 72 // plan.k), 24)))
-        runs = (self.trial(start, sample) for start in islice(seeder.starts(), count))
+        runs = (
+            self.trial(start, sample) for start in islice(self.seeder.starts(), count)
+        )
         return contest(
             runs, judge, _margin(sample.rows), plan.stopping.max_iter
         ).parameters
 
-    def take_in_strays(self, best: Mixture, seeder: Seeder) -> tuple[Mixture, Found]:
+    def take_in_strays(self, best: Mixture) -> tuple[Mixture, Found | None]:
         """Starts seldom land on a few distant rows, and a sample may lack them.
 
         So offer them a component. Also returns the rows that are then explained worst.
@@ -76,29 +142,33 @@ class _Fitter:
             return self.partition(self.stepped(mixture)).verdict().evidence
 
         sample, steps = self.sample, min(FINAL, self.plan.stopping.max_iter)
+        if (
+            self.plan.noise
+        ):  # That is theirs, though the sample may have left it no weight.
+            least = 1 - 1 / max(self.rows.observations, 2)
+            return best.replace(best.weights * min(1, least / best.weights.sum())), None
         for _ in range(self.plan.k):
             worst, far = strays(self.rows, self.sample.rows, best)
             if not far:
                 break
             sample = sample.extended(worst.X[:far], worst.weights[:far])
-            start = replace(seeder, sample=sample).moved(best, worst.X[0])
+            partitions = replace(self.seeder.partitions, sample=sample)
+            start = replace(self.seeder, partitions=partitions).moved(best, worst.X[0])
             rival = self.trial(start, sample).until(steps).parameters
             if evidence(rival) < evidence(best) + _margin(self.everything):
                 break
             best = rival
         return best, worst
 
-    def finish(self, start: Mixture) -> Climb:
+    def finish(self, start: Mixture, noise_weight: float | None = None) -> Climb:
         """Maximise the plain likelihood, in each component that has a maximum.
 
         If one has none, climb the bounded objective, and start again from there. Those
         that collapse again keep the covariance that the judge's prior gives them.
         """
         plan, strict = self.plan, not self.plan.textbook
-        plain = replace(self.objective(self.rows), resolution=None)
-        plain.prior = self.conjugate(self.rows)
-        if strict and plan.k > 1:
-            plain.floor = self.survey.sound
+        plain = self.plain(self.rows)
+        plain.noise_weight = noise_weight
         # A warm start on the same data goes on with the same objective.
         run = self.climb(replace(plain, held=plan.collapsed), start, strict)
         if not run.follows(plan.earlier) and plan.collapsed:
@@ -107,10 +177,14 @@ class _Fitter:
             return self.complete(run)
         except Collapsed:
             self.survey = self.survey.after(self.stepped(start), self.sample.rows)
-            plain.floor = self.survey.sound if plan.k > 1 else plain.floor
+            plain.floor = self.survey.sound if self.several else plain.floor
             start = self.stepped(start)
-            run = self.complete(self.climb(self.bounded(self.everything, start), start))
+            run = self.complete(
+                self.climb(self.bounded(self.everything, _pooled(start)), start)
+            )
             start = self.partition(run.parameters).regularised()
+            if noise_weight is not None:
+                start.weights *= (1 - noise_weight) / start.weights.sum()
         while True:
             try:
                 return self.complete(self.climb(plain, start, strict))
@@ -120,19 +194,39 @@ class _Fitter:
     def objective(self, rows: Rows) -> Objective:
         """The likelihood of these rows, blurred by the resolution."""
         plan, survey = self.plan, self.survey
-        found = Objective(rows, plan.form, plan.k, survey.floor, plan.fixed, plan.ridge)
+        box, rounds = (
+            survey.box if plan.noise else None,
+            THOROUGH if plan.textbook else 2,
+        )
+        found = Objective(
+            rows,
+            plan.form,
+            plan.k,
+            survey.floor,
+            plan.fixed,
+            plan.ridge,
+            box=box,
+            rounds=rounds,
+        )
         found.resolution = (
             survey.resolution if np.count_nonzero(survey.resolution) else None
         )
         found.thinnest = THINNEST_WITH_HOLES if survey.holes else THINNEST
         return found
 
-    def bounded(self, rows: Rows, start: Mixture) -> Objective:
-        """With a prior too: the user's, or a light one of the start's variances."""
-        form, objective = start.form, self.objective(rows)
-        pooled = form.pool(start.weights) @ form.diagonal(start.covariances)
+    def plain(self, rows: Rows) -> Objective:
+        """What the finish climbs."""
+        objective = self.objective(rows)
+        objective.resolution, objective.prior = None, self.conjugate(rows)
+        if self.several and not self.plan.textbook:
+            objective.floor = self.survey.sound
+        return objective
+
+    def bounded(self, rows: Rows, pooled: Array) -> Objective:
+        """With a prior too: the user's, or a light one of these variances."""
+        objective = self.objective(rows)
         objective.prior = self.conjugate(rows) or Shrinkage(
-            form, start.k, self.survey.credible(pooled), LIGHT * rows.unit
+            self.plan.form, self.plan.k, self.survey.credible(pooled), LIGHT * rows.unit
         )
         return objective
 
@@ -153,12 +247,8 @@ class _Fitter:
         )
 
     def trial(self, start: Mixture, sample: Sample) -> Climb:
-        run = self.climb(self.bounded(sample.rows, start), start)
-        free = (
-            0
-            if sample.whole
-            else start.k * (start.d + start.form.n_parameters(start.d))
-        )
+        run = self.climb(self.bounded(sample.rows, _pooled(start)), start)
+        free = 0 if sample.whole else count_parameters(start, start.d, ())
         run.tol = tolerances.for_ranking(free, len(sample.X)) * sample.rows.total_weight
         return run
 
@@ -182,7 +272,12 @@ class _Fitter:
         """The data's mean and covariance, which missing cells make a fit in itself."""
         form, ridge = FORMS[self.plan.form.untied], self.plan.ridge
         plan = Plan(form, 1, self.plan.rng, tolerances.CLOSELY, ridge=ridge)
-        return _Fitter(plan, self.survey, None).fit().run.parameters
+        return Fitter(plan, self.seeder.partitions).fit().run.parameters
+
+
+def _pooled(mixture: Mixture) -> Array:
+    form, weights = mixture.form, mixture.weights
+    return form.pool(weights / weights.sum()) @ form.diagonal(mixture.covariances)
 
 
 def _margin(rows: Rows) -> float:

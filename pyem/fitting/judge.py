@@ -30,7 +30,7 @@ class Partition:
     def __init__(self, objective: Objective, sums: Sums, survey: Survey) -> None:
         self.objective, self.sums, self.survey = objective, sums, survey
         self.form = form = sums.mixture.form
-        _, self.means, self.covariances = objective.unpenalised(sums)
+        self.weights, self.means, self.covariances = objective.unpenalised(sums)
         self.unit = objective.rows.unit
         self.sizes = sums.counts / self.unit  # of the components, in rows
         self.counts = form.pool(self.sizes)  # for each covariance
@@ -40,7 +40,7 @@ class Partition:
         self.scatter = form.each(self.counts) * (
             self.covariances + form.from_variances(more)
         )
-        mean = self.counts @ variances / sum(self.counts.tolist())
+        mean = self.counts @ variances / (sum(self.counts.tolist()) + 1e-300)
         self.pooled = survey.credible(mean + survey.resolution)
 
     def shrunk(self, strength: float) -> Mixture:
@@ -50,6 +50,10 @@ class Partition:
         if "weights" not in objective.fixed:
             weights = np.maximum(self.sizes, 1e-3)
             weights /= weights.sum()
+            if old.box is not None:
+                weights *= np.clip(
+                    self.weights.sum(), 1e-3, 1 - 1e-3 / objective.rows.n
+                )
         if "covariances" in objective.fixed:
             return old.replace(weights, self.means)
         scatter = self.scatter + form.from_variances(strength * self.pooled)
@@ -57,9 +61,8 @@ class Partition:
         least = 2 * objective.floor + (
             0 if objective.ridge is None else objective.ridge
         )
-        return Mixture(
-            form, weights, self.means, covariances + form.from_variances(least)
-        )
+        covariances += form.from_variances(least)
+        return Mixture(form, weights, self.means, covariances, box=old.box)
 
     def regularised(self) -> Mixture:
         """At the judge's strength, with no blur but what makes each variance sound."""
@@ -74,7 +77,7 @@ class Partition:
         return (
             m
             if "covariances" in self.objective.fixed
-            else Mixture(form, m.weights, m.means, covariances)
+            else Mixture(form, m.weights, m.means, covariances, box=m.box)
         )
 
     def strength(self) -> float:
@@ -103,22 +106,26 @@ class Partition:
         trace = form.trace(old.covariances, sums.second, d) / self.unit
         labels = value + (float(self.counts @ each) + trace) / 2
         means = d / 2 * sum(math.log(max(n, 1)) for n in self.sizes.tolist())
-        evidence = labels - means + float(self._log_marginals.max())
+        cells = d * sum(self.sizes.tolist())  # With noise, their number varies.
+        evidence = (
+            labels - means + float(self._log_marginals.max()) + cells * math.log(2) / 2
+        )
 
         covariances = self.covariances
         scales, residuals = form.factor(covariances)
         thin = form.thin(covariances, residuals, self.survey.sound, objective.thinnest)
         if np.count_nonzero(thin) or min(self.counts.tolist()) <= form.span(d):
             return Verdict(evidence, -math.inf)
-        return Verdict(
-            evidence, labels - self.counts @ form.log_determinants(scales, d) / 2
-        )
+        if any(form.equal):
+            return Verdict(evidence, value)
+        spreads = self.counts @ form.log_determinants(scales, d)
+        return Verdict(evidence, labels - (spreads + cells) / 2)
 
     @cached_property
     def _log_marginals(self) -> Array:
         """ln p(scatters) at each strength. Each mean uses up one row."""
         form, d, k = self.form, self.sums.mixture.d, self.sums.mixture.k
-        rows = np.concatenate(([0], self.counts - k / len(self.counts)))
+        rows = np.concatenate(([0], np.maximum(self.counts - k / len(self.counts), -1)))
         freedom = (form.span(d) + 1 + STRENGTHS)[:, None] + rows
         logs = np.empty(freedom.shape)
         step = 1 + 10**5 // self.scatter.size  # strengths at a time

@@ -35,6 +35,9 @@ class Given:
     means: Array | None = None
     covariances: Array | None = None
 
+    def __bool__(self) -> bool:
+        return any(part is not None for part in vars(self).values())
+
     def only(self, columns: Array, form: Form) -> "Given":
         means, covariances = self.means, self.covariances
         return Given(
@@ -56,6 +59,7 @@ class Plan:
     fixed: Collection[str] = ()
     ridge: Array | None = None
     conjugate: bool = False
+    noise: bool = False
     method: str = "auto"
     n_starts: int | None = None
     earlier: Sequence[float] = ()  # On a warm start, the last fit's final values

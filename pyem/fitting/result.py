@@ -50,7 +50,7 @@ class Fit:
     def order(self) -> list[int]:
         """As given; or else by their means, so that every seed numbers them alike."""
         means = self.run.parameters.means
-        if any(part is not None for part in vars(self.plan.given).values()):
+        if self.plan.given:
             return list(range(len(means)))
         # Means that differ only by the tolerance must count as equal.
         places = np.rint(1000 * (means - self.survey.centre) / self.survey.spread)
@@ -59,7 +59,8 @@ class Fit:
     def restored(self, mixture: Mixture) -> Mixture:
         """With every column, and in order."""
         if self.survey.redundancy:
-            mixture = self.survey.redundancy.restore(mixture)
+            box = None if mixture.box is None else self.survey.whole_box
+            mixture = self.survey.redundancy.restore(mixture).with_box(box)
         return (
             mixture
             if self.order == sorted(self.order)
@@ -70,7 +71,7 @@ class Fit:
         """With the redundant columns, which add the same to every log-likelihood."""
         redundancy, gain = self.survey.redundancy, 0.0
         if redundancy:
-            whole = redundancy.restore(self.run.parameters)
+            whole = self.restored(self.run.parameters)
             gain = whole.log_likelihood(redundancy.rows) - self.run.log_likelihood
 
         def entry(step: em.Step[Mixture]) -> Iteration:
@@ -85,15 +86,6 @@ class Fit:
 
     def numbered(self, components: Collection[int]) -> list[int]:
         return [i for i, j in enumerate(self.order) if j in components]
-
-    def blurred_log_likelihood(self) -> float:
-        """With each row blurred by the resolution, so that nothing is owed to ties."""
-        m, resolution = self.run.parameters, self.survey.resolution
-        if not resolution.any():
-            return self.run.log_likelihood
-        covariances = m.covariances + m.form.from_variances(resolution)
-        blurred = Mixture(m.form, m.weights, m.means, covariances)
-        return blurred.sums(self.survey.rows, resolution=resolution).log_likelihood
 
     def notes(self) -> Iterator[Concern]:
         """What the fit has dealt with."""
@@ -119,7 +111,8 @@ class Fit:
             places = _some("component", self.numbered(components.tolist()))
             yield (
                 f"{names} (from 0): far from all the others, and so stretching or "
-                f"taking up {places}. If they are errors, remove them",
+                f"taking up {places}. If they are errors, remove them, or let "
+                "noise=True take them",
                 FitWarning,
             )
         if not self.run.converged and self.run.iterations and self.run.tol:
@@ -127,20 +120,37 @@ class Fit:
             yield f"{text}. Raise max_iter", ConvergenceWarning
 
 
-def criteria(
-    mixture: Mixture, d: int, fixed: Collection[str], log_likelihood: float, rows: Rows
-) -> dict[str, float]:
-    """BIC and AIC, with parameters for d columns. Lower is better."""
-    k = mixture.k
-    covariances = len(mixture.covariances) * mixture.form.n_parameters(d)
-    counts = {"weights": k - 1, "means": k * d, "covariances": covariances}
-    free = sum(counts[name] for name in counts.keys() - fixed)
-    misfit = -2 * log_likelihood / rows.unit
-    return {
-        "bic": misfit + free * math.log(rows.observations),
-        "aic": misfit + 2 * free,
+CRITERIA = "bic", "aic", "icl"
+
+
+def count_parameters(mixture: Mixture, d: int, fixed: Collection[str]) -> int:
+    """For d columns. As in mclust, noise has two: its weight and its volume."""
+    k, noise = mixture.k, mixture.box is not None
+    counts = {
+        "weights": k - 1 + noise,
+        "means": k * d,
+        "covariances": mixture.form.n_parameters(k, d),
     }
+    return noise + sum(counts[name] for name in counts.keys() - fixed)
+
+
+def penalty(criterion: str, parameters: int, rows: Rows) -> float:
+    return parameters * (2 if criterion == "aic" else math.log(rows.observations))
+
+
+def criterion_of(
+    name: str, log_likelihood: float, parameters: int, rows: Rows
+) -> float:
+    """Lower is better. For ICL, each row counts only its likeliest component."""
+    return penalty(name, parameters, rows) - 2 * log_likelihood / rows.unit
 
 
 def _some(noun: str, items: Sequence[object]) -> str:
     return listed([f"{noun} {item!r}" for item in items])
+
+
+def blurred_log_likelihood(m: Mixture, survey: Survey) -> float:
+    """With each row blurred by the resolution, so that nothing is owed to ties."""
+    covariances = m.covariances + m.form.from_variances(survey.resolution)
+    blurred = Mixture(m.form, m.weights, m.means, covariances, box=m.box)
+    return blurred.sums(survey.rows, resolution=survey.resolution).log_likelihood

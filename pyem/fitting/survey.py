@@ -10,6 +10,7 @@ import numpy as np
 from ..gaussians import Mixture
 from ..rows import Array
 from ..rows.chunks import Chunk, Rows
+from .noise import bounding_box
 from .redundancy import Redundancy
 from .sample import draw
 
@@ -44,7 +45,7 @@ class Survey:
     @classmethod
     def of(cls, rows: Rows, constants: bool, sums: bool) -> Self:
         """Optionally sets aside constant columns, and linear functions of others."""
-        X = draw(rows, min(CENSUS, round(rows.observations)), seed=0)
+        X = _census(rows)
         _check_range(rows, np.fmax.reduce(abs(X)) > LARGEST)
         centre, spread, resolution, grain = _measure(np.sort(X.T))
         # The census can miss rare values, so look at all of a column that seems flat.
@@ -87,6 +88,28 @@ class Survey:
         """A variance under this rests on tied values."""
         return self.floor + self.grain / 4
 
+    @cached_property
+    def whole_box(self) -> Array:
+        """Where noise may lie, in every column of the data: the lows, and the highs."""
+        rows = self.redundancy.rows if self.redundancy else self.rows
+        box = bounding_box(rows, _census(rows))
+        # A rounded value stands for a stretch about it.
+        margins, kept = (
+            np.zeros(rows.d),
+            self.redundancy.kept if self.redundancy else ...,
+        )
+        margins[kept] = np.sqrt(3 * self.grain)
+        flat = np.maximum(1e-4 * self.spread.max(), 1e-12 * abs(box[0]))
+        return box + np.outer([-1, 1], np.where(box[1] > box[0], margins, flat))
+
+    @cached_property
+    def box(self) -> Array:
+        return (
+            self.whole_box.take(self.redundancy.kept, 1)
+            if self.redundancy
+            else self.whole_box
+        )
+
     def credible(self, variances: Array) -> Array:
         """So that a wild row in one component does not swell the prior of them all."""
         return np.maximum(np.minimum(variances, self.most), self.least)
@@ -101,7 +124,7 @@ class Survey:
         for a in np.flatnonzero(resolution > self.grain).tolist():
             places = np.unique(sample.X[:, a], return_inverse=True, equal_nan=False)[1]
             tied = places == np.bincount(places, sample.weights).argmax()
-            shares = np.bincount(labels[tied], sample.weights[tied])
+            shares = np.bincount(labels[tied] + 1, sample.weights[tied])
             if shares.max() > 0.9 * shares.sum():
                 resolution[a] = self.grain[a]
         # Nor should the other components' variances widen it, through the prior.
@@ -126,6 +149,10 @@ class Survey:
                 found = replace(found, rows=part.rows)
                 part = replace(part, rows=part.rows.only(found.kept), redundancy=found)
             yield part
+
+
+def _census(rows: Rows) -> Array:
+    return draw(rows, min(CENSUS, round(rows.observations)), seed=0)
 
 
 def _scatter(rows: Rows, columns: Array | slice) -> tuple[Array, Array]:

@@ -68,7 +68,7 @@ def wild_rows(
     rows, form, none = survey.rows, mixture.form, np.empty(0, int)
     sizes = mixture.weights * min(rows.n, rows.observations)
     real = sizes > HANDFUL
-    if not real.any():
+    if not real.any() or mixture.box is not None:
         return none, none
     clusters = mixture.replace(weights=mixture.weights * real)
     if found is None or not real.all():

@@ -17,7 +17,14 @@ _ROUND: Any = _VARIANCE, _VARIANCE, (), _VARIANCE[:, None]
 
 
 class Mixture:
-    """`scales` and `residuals`, if known, are what `form.factor` gives."""
+    """`scales` and `residuals`, if known, are what `form.factor` gives.
+
+    With a `box` of lows and highs, the weight that the Gaussians leave is noise in it.
+    """
+
+    frame: Array | None = (
+        None  # volumes, shapes and axes, for a form that constrains them
+    )
 
     def __init__(
         self,
@@ -28,6 +35,7 @@ class Mixture:
         scales: Array | None = None,
         collapsed: Sequence[int] = (),
         residuals: Array | None = None,
+        box: Array | None = None,
     ) -> None:
         if scales is None or residuals is None:
             scales, residuals = form.factor(covariances)
@@ -36,7 +44,7 @@ class Mixture:
         self.form, self.weights, self.means = form, weights, means
         self.covariances, self.collapsed = covariances, collapsed
         self.scales, self.residuals = scales, residuals
-        self.k, self.d = means.shape
+        self.box, (self.k, self.d) = box, means.shape
         self.cost = form.cost(self.k, self.d)
         self.flat: Array | None = None  # the parameters end to end, if they lie so
         self._door: Components | None = None  # Many a mixture never meets a row.
@@ -44,12 +52,18 @@ class Mixture:
     @property
     def _components(self) -> Components:
         if self._door is None:
-            self._door = Components(self.weights, self.means, self.scales)
+            self._door = Components(self.weights, self.means, self.scales, self.box)
         return self._door
 
     def __reduce__(self) -> tuple[Any, ...]:
         parameters = self.form, self.weights, self.means, self.covariances
-        return Mixture, (*parameters, self.scales, self.collapsed, self.residuals)
+        return Mixture, (
+            *parameters,
+            self.scales,
+            self.collapsed,
+            self.residuals,
+            self.box,
+        )
 
     def replace(
         self, weights: Array | None = None, means: Array | None = None
@@ -58,7 +72,18 @@ class Mixture:
         weights = self.weights.copy() if weights is None else weights
         means = self.means.copy() if means is None else means
         factors = self.scales, (), self.residuals
-        return Mixture(self.form, weights, means, self.covariances, *factors)
+        new = Mixture(self.form, weights, means, self.covariances, *factors, self.box)
+        new.frame = self.frame
+        return new
+
+    def with_box(self, box: Array | None) -> "Mixture":
+        new = self.replace()
+        new.box = box
+        return new
+
+    @property
+    def noise_weight(self) -> float:
+        return 0.0 if self.box is None else max(0.0, 1 - sum(self.weights.tolist()))
 
     def is_valid(self) -> bool:
         weights = self.weights.tolist()
@@ -68,13 +93,14 @@ class Mixture:
     def marginal(self, columns: Array) -> "Mixture":
         means = np.ascontiguousarray(self.means[:, columns])
         covariances = self.form.marginal(self.covariances, columns)
-        return Mixture(self.form, self.weights, means, covariances)
+        box = None if self.box is None else np.ascontiguousarray(self.box[:, columns])
+        return Mixture(self.form, self.weights, means, covariances, box=box)
 
     def reordered(self, order: list[int]) -> "Mixture":
         own = [0] if self.form.tied else order
         parameters = self.weights[order], self.means[order], self.covariances[own]
         return Mixture(
-            self.form, *parameters, self.scales[own], (), self.residuals[own]
+            self.form, *parameters, self.scales[own], (), self.residuals[own], self.box
         )
 
     def traces(self, variances: Array) -> Array:
@@ -174,10 +200,12 @@ class Mixture:
 
         return Sums(self, given, centres, rows.fold(summarise, self.cost))
 
-    def log_likelihood(self, rows: Rows) -> float:
+    def log_likelihood(self, rows: Rows, hard: bool = False) -> float:
+        """If `hard`, each row counts only its likeliest component."""
+
         def summarise(chunk: Chunk) -> float:
             total = np.zeros(1)
-            self.run(chunk, sums=total, point_weights=chunk.weights)
+            self.run(chunk, sums=total, point_weights=chunk.weights, hard=hard)
             return total.item()
 
         return rows.fold(summarise, self.cost / 2)
@@ -189,13 +217,17 @@ class Mixture:
         return rows.rowwise(
             lambda chunk, out: mixture.run(chunk, hard=hard, **{output: out}),
             self.cost / 2,
-            (self.k,) if output in ("posteriors", "log_joint") else (),
+            (self.k + (self.box is not None),)
+            if output in ("posteriors", "log_joint")
+            else (),
             np.int64 if output == "labels" else np.float64,
         )
 
     def densities(self, rows: Rows) -> Array:
         """p(x|j), a row for each point."""
-        logs = self.replace(weights=np.ones(self.k)).each("log_joint", rows)
+        logs = (
+            self.replace(weights=np.ones(self.k)).with_box(None).each("log_joint", rows)
+        )
         if logs.max() > 700:
             raise ValueError("a density overflows float64: rescale the data")
         return np.exp(logs, out=logs)
@@ -214,14 +246,24 @@ class Mixture:
     ) -> tuple[Array, Array]:
         """Each chunk has its own random stream, so that threads change nothing."""
         X, labels = np.empty((n, self.d)), np.empty(n, np.int64)
-        edges, seed = np.cumsum(self.weights), int(rng.integers(2**63))
+        edges, seed = (
+            np.cumsum([*self.weights, self.noise_weight]),
+            int(rng.integers(2**63)),
+        )
 
         def draw(chunk: Chunk) -> None:
             own, size = np.random.default_rng((seed, chunk.start)), len(chunk.X)
             drawn = np.searchsorted(edges[:-1], edges[-1] * own.random(size), "right")
-            labels[chunk.start : chunk.start + size] = drawn
+            labels[chunk.start : chunk.start + size] = np.where(
+                drawn < self.k, drawn, -1
+            )
             for j in np.flatnonzero(np.bincount(drawn)):
                 members = np.flatnonzero(drawn == j)
+                if j == self.k and self.box is not None:
+                    chunk.X[members] = own.uniform(
+                        self.box[0], self.box[1], (len(members), self.d)
+                    )
+                    continue
                 noise = own.standard_normal((len(members), self.d))
                 scale = self.scales[0 if self.form.tied else j]
                 chunk.X[members] = self.form.colour(noise, scale) + self.means[j]
@@ -257,7 +299,7 @@ class Sums(NamedTuple):
     def second(self) -> Array:
         """SUM r (x - c)(x - c)', reduced to the covariances' shape by `form.square`"""
         m = self.mixture
-        second = self.flat[1 + m.k + m.k * m.d :].reshape(m.scales.shape)
+        second = self.flat[1 + m.k + m.k * m.d : -1].reshape(m.scales.shape)
         return second / m.form.summed(m.d)
 
 

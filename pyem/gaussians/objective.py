@@ -8,6 +8,7 @@ the objective is bounded. With neither, it is the log-likelihood.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,17 @@ from .acceleration import leaping
 from .mixture import Mixture, Sums
 from .prior import Conjugate, Shrinkage
 
+SOME_NOISE = 0.05  # the weight that it starts with, if a start leaves it none
+THOROUGH = 500  # rounds, which are enough to reach the maximum
 EMPTY = 1e-100  # A component with a smaller share of the rows has none.
+
+
+class Shares(NamedTuple):
+    """A start: each row's share in each Gaussian, and each one's mean."""
+
+    posteriors: Array
+    centres: Array
+    pooled: Array  # each column's variance within the groups
 
 
 @dataclass
@@ -40,12 +51,31 @@ class Objective:
     resolution: Array | None = None
     held: Collection[int] = ()
     thinnest: float = THINNEST
+    box: Array | None = None  # of the noise, if there is any
+    noise_weight: float | None = None  # to hold it at
+    rounds: int = (
+        THOROUGH  # of the search for equal volumes, shapes or axes, in each M-step
+    )
     latest: Sums = field(init=False)  # of the last E-step
 
     def __post_init__(self) -> None:
-        self._steps = Steps(self.k, self.rows.d, self.form.shape(self.k, self.rows.d))
+        k, d, form = self.k, self.rows.d, self.form
+        self._equal = form.equal if k > 1 else ()
+        self._steps = Steps(k, d, form.shape(k, d), self.box is not None, self._equal)
+
+    def admitted(self, start: Mixture) -> Mixture:
+        """The nearest mixture that keeps the form's equalities, and has our noise."""
+        if self._equal and start.frame is None and "covariances" not in self.fixed:
+            covariances = start.covariances.copy()
+            frame = self._steps.constrain(
+                start.weights + EMPTY, covariances, None, THOROUGH
+            )
+            start = Mixture(self.form, start.weights, start.means, covariances)
+            start.frame = frame
+        return start.with_box(self.box)
 
     def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
+        start = self.admitted(start)
         log_prior = self.prior.log_density if self.prior else None
         if accelerate:
             return leaping(self.e_step, self.m_step, start, log_prior, self.leap)
@@ -59,12 +89,14 @@ class Objective:
         old, form = sums.mixture, self.form
         flat = self.estimates(sums, self.prior, self.resolution)
         weights, means, covariances = self._steps.split(flat)
-        collapsed = set(self.held)
+        collapsed, frame = set(self.held), old.frame
         # Only a prior defines an empty component.
         if not self.prior and min(weights.tolist()) < EMPTY:
             collapsed.update(np.flatnonzero(weights < EMPTY).tolist())
         if "weights" in self.fixed:
             weights[:] = old.weights
+        elif self.noise_weight is not None:
+            weights *= (1 - self.noise_weight) / weights.sum()
         if "covariances" in self.fixed:
             covariances[:], scales, residuals = (
                 old.covariances,
@@ -74,21 +106,83 @@ class Objective:
         else:
             if self.ridge is not None:
                 covariances += form.from_variances(self.ridge)
+            if self._equal:
+                counts = sums.counts + (self.prior.rows_each if self.prior else EMPTY)
+                frame = self._steps.constrain(counts, covariances, frame, self.rounds)
             scales, residuals = form.factor(covariances)
             thin = form.thin(covariances, residuals, self.floor, self.thinnest)
             if self.held or np.count_nonzero(thin):
                 kept = self._is_held() | thin.any(axis=1)
+                collapsed.update(np.flatnonzero(np.resize(kept, self.k)).tolist())
+                if self._equal:  # What they share must stay too.
+                    kept[:], frame = True, old.frame
                 covariances[kept], scales[kept] = (
                     old.covariances[kept],
                     old.scales[kept],
                 )
                 residuals[kept] = old.residuals[kept]
-                collapsed.update(np.flatnonzero(np.resize(kept, self.k)).tolist())
         new = Mixture(
-            form, weights, means, covariances, scales, sorted(collapsed), residuals
+            form,
+            weights,
+            means,
+            covariances,
+            scales,
+            sorted(collapsed),
+            residuals,
+            self.box,
         )
-        new.flat = flat
+        new.flat, new.frame = flat, frame
         return new
+
+    def hurried(self, start: Mixture | Shares, steps: int, tol: float) -> Mixture:
+        """After so many plain steps, or one that gains under `tol`, in one call of C.
+
+        That needs a Shrinkage prior, rows in memory with no holes, and nothing fixed.
+        """
+        assert isinstance(self.prior, Shrinkage)
+        flat, given, frame = np.zeros(self._steps.size), None, None
+        weights, means, covariances = self._steps.split(flat)
+        if isinstance(start, Shares):
+            given, means[:], _ = start
+            if (
+                self.box is not None and given.sum() > len(given) - 0.5
+            ):  # Noise needs some.
+                given = given * (1 - SOME_NOISE)
+        else:
+            start = self.admitted(start)
+            weights[:], means[:], covariances[:] = (
+                start.weights,
+                start.means,
+                start.covariances,
+            )
+            frame = start.frame
+        if self._equal:
+            frame = np.zeros(self._steps.frame_size) if frame is None else frame.copy()
+        done = self._steps.hurry(
+            self.rows.X,
+            flat,
+            frame,
+            steps,
+            self.prior.count,
+            tol,
+            box=self.box,
+            point_weights=self.rows.weights,
+            prior=self.prior.sums(self.form, means),
+            blur=self.resolution,
+            given=given,
+        )
+        if done.steps < 0:
+            raise FloatingPointError
+        factors = (
+            (done.scales, done.residuals)
+            if self.form.correlated
+            else self.form.factor(covariances)
+        )
+        end = Mixture(
+            self.form, weights, means, covariances, factors[0], (), factors[1], self.box
+        )
+        end.frame, self.latest = frame, Sums(end, None, means, done.sums)
+        return end
 
     def _is_held(self) -> Array:
         """For each distinct covariance."""
@@ -133,12 +227,13 @@ class Objective:
             if not stride > 1.1:
                 return None, 1
             weights, means, covariances = self._steps.split(far)
-            if min(weights.tolist()) >= 0:
+            shares = weights.tolist()
+            if min(shares) >= 0 and (self.box is None or sum(shares) < 1):
                 scales, residuals = self.form.factor(covariances)
                 thin = self.form.thin(covariances, residuals, self.floor, self.thinnest)
                 if not np.count_nonzero(thin[~self._is_held()] if self.held else thin):
-                    factors = scales, (), residuals
-                    return Mixture(
-                        self.form, weights, means, covariances, *factors
-                    ), stride
+                    factors = scales, (), residuals, self.box
+                    guess = Mixture(self.form, weights, means, covariances, *factors)
+                    guess.frame = two.frame
+                    return guess, stride
             reach = (stride + 1) / 2

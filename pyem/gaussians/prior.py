@@ -17,8 +17,9 @@ class Shrinkage:
 
     def __init__(self, form: Form, k: int, variances: Array, count: float) -> None:
         self.squares, self.count, d = count * variances, count, len(variances)
-        self._sums = np.zeros(1 + k + k * d + math.prod(shape := form.shape(k, d)))
-        second = self._sums[1 + k + k * d :].reshape(shape)
+        self.rows_each = count  # that it adds to each covariance's own
+        self._sums = np.zeros(2 + k + k * d + math.prod(shape := form.shape(k, d)))
+        second = self._sums[1 + k + k * d : -1].reshape(shape)
         second[:] = form.summed(d) * form.from_variances(self.squares)
 
     def sums(self, form: Form, centres: Array) -> Array:
@@ -46,6 +47,10 @@ class Conjugate:
     count: float
     shrinkage: float
 
+    @property
+    def rows_each(self) -> float:
+        return self.count + self.shrinkage
+
     @classmethod
     def of(
         cls, form: Form, k: int, centre: Array, covariance: Array, row: float
@@ -61,7 +66,7 @@ class Conjugate:
     def sums(self, form: Form, centres: Array) -> Array:
         offsets, (k, d) = self.centre - centres, centres.shape
         second = form.summed(d) * (self.scatter + self.shrinkage * form.square(offsets))
-        parts = 0, np.full(k, self.shrinkage), self.shrinkage * offsets, second
+        parts = 0, np.full(k, self.shrinkage), self.shrinkage * offsets, second, 0
         return np.concatenate(parts, axis=None)
 
     def log_density(self, mixture: Mixture) -> float:

@@ -26,9 +26,10 @@ def colour(j: int) -> str:
 
 
 def blend(posteriors: Array) -> Array:
-    """Each point's colour as RGB from 0 to 1, mixed by its posteriors."""
+    """Each point's RGB from 0 to 1, mixed by its posteriors. Noise is grey."""
     rgb = np.frombuffer(bytes.fromhex("".join(PALETTE).replace("#", "")), np.uint8)
-    return np.clip(posteriors @ np.resize(rgb / 255, (posteriors.shape[1], 3)), 0, 1)
+    own = np.resize(rgb / 255, (posteriors.shape[1], 3))
+    return np.clip(0.75 + posteriors @ (own - 0.75), 0, 1)
 
 
 def as_hex(colours: Array) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from numbers import Real
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ def mixture(
         raise ValueError(f"columns must be different numbers from 0 to {m.d - 1}")
     names, ax = _names(model, X, m.d), _axes(ax)
     points = _points(X, m.d, 10**6 if len(columns) == 1 else MOST_POINTS)
+    if m.box is not None:  # A wild row would leave no room for the rest.
+        points = points[~((points < m.box[0]) | (points > m.box[1])).any(axis=1)]
     if len(columns) == 1:
         return _histogram(ax, m, points[:, columns[0]], columns[0], names, range(m.k))
     colours = blend(m.posteriors(points))
@@ -114,23 +117,29 @@ def likelihood(
 
 def bic(selection: Any, ax: Any = None) -> Any:
     """`select`'s table: a line for each covariance type, and a ring on the winner."""
-    ax, criterion = _axes(ax), selection.criterion
-    sound, ties = sorted(selection.fitted), selection.ties_matter
-    for j, name in enumerate(sorted({row.covariance_type for row in sound})):
-        line = [
-            (r.n_components, getattr(r, criterion) + ties * r.ties)
-            for r in sound
-            if r.covariance_type == name
-        ]
-        ax.plot(*zip(*line), marker="osD^v*"[j], color=colour(j), label=name)
-    best = selection.table[0]
-    height = getattr(best, criterion) + ties * best.ties
-    ax.plot(best.n_components, height, "ko", mfc="none", ms=18, mew=2)
-    ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.legend()
-    name_axes(
-        ax, "components", f"{criterion.upper()}{' + ties' * ties} (lower is better)"
+    ax, sound = _axes(ax), sorted(selection.fitted)
+    names = list(dict.fromkeys(row.covariance_type for row in selection.fitted))
+    height = (
+        selection.mark if selection.charges_matter else attrgetter(selection.criterion)
     )
+    for j, name in enumerate(names):
+        line = [(r.n_components, height(r)) for r in sound if r.covariance_type == name]
+        ax.plot(
+            *zip(*line),
+            marker="osD^v*P"[j % 7],
+            ms=5,
+            lw=1.2,
+            color=colour(j),
+            label=name,
+        )
+    best = selection.table[0]
+    ax.plot(best.n_components, height(best), "ko", mfc="none", ms=18, mew=2)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.legend(ncols=1 + len(names) // 7, fontsize="small")
+    name = (
+        selection.mark_name if selection.charges_matter else selection.criterion.upper()
+    )
+    name_axes(ax, "components", f"{name} (lower is better)")
     return ax
 
 
@@ -293,6 +302,8 @@ def _histogram(
     bells = [placed(BELL, outline) for outline in maps]
     xs = np.sort(np.concatenate([bell[:, 0] for bell in bells]))
     total = sum(np.interp(xs, bell[:, 0], bell[:, 1], 0, 0) for bell in bells)
+    if m.box is not None:
+        total = total + (1 - m.weights.sum()) / np.ptp(m.box[:, column])
     ax.plot(xs, total, color="black", lw=1)
     for j, bell in zip(owners, bells):
         ax.plot(*bell.T, color=colour(j), lw=2.2)

@@ -27,6 +27,7 @@ class Drawn:
     matrices: Callable[[Array], Array]  # the covariances, of just these columns
     posteriors: Callable[[Array], Array]
     log_likelihood: Callable[[Any], float]
+    box: Array | None = None  # of any noise, which has the posterior that they leave
 
     @property
     def k(self) -> int:
@@ -99,8 +100,9 @@ def of_mixture(m: Any) -> Drawn:
         lambda columns: m.form.matrices(
             m.form.marginal(m.covariances, columns), len(columns)
         ),
-        lambda points: m.each("posteriors", Rows(points)),
+        lambda points: m.each("posteriors", Rows(points))[:, : m.k],
         lambda X: m.log_likelihood(Rows(as_dense(X))),
+        m.box,
     )
 
 

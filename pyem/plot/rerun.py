@@ -19,6 +19,11 @@ PRIOR = (
     "prior's log-density. The log-likelihood alone may fall."
 )
 
+REDUNDANT = (
+    "The points lie on a line, where these Gaussians would collapse. So EM runs along "
+    "the line, and their width across it means nothing."
+)
+
 
 class Rerun(NamedTuple):
     mixtures: list[Mixture]
@@ -71,15 +76,23 @@ def plainly(
         values.append(entry.log_posterior)
 
     form, known = plan.form, {"weights", "covariances"} <= {*plan.fixed}
+    equal = [p for p, on in zip(("volume", "shape", "orientation"), form.equal) if on]
+    more = [f"then made equal in {' and '.join(equal)}"] * bool(equal)
+    more += ["each sum with the prior's extra points"] * plan.conjugate
+    more += ["uniform noise (grey) takes the rest of the prior"] * plan.noise
     words = {
-        "steps": steps.of_em(form.untied, form.tied, plan.fixed, plan.conjugate),
+        "steps": steps.of_em(form.untied, form.tied, plan.fixed, more),
         "file": "examples/means.py"
         if known
         else "examples/full.py"
         if form.correlated
         else "reference.py",
     }
-    words |= {"rising": "log-posterior", "about": PRIOR} if plan.conjugate else {}
+    notes = [PRIOR] * plan.conjugate + [REDUNDANT] * bool(fit.redundant)
+    words |= {
+        "about": " ".join(notes),
+        "rising": "log-posterior" if plan.conjugate else "log-likelihood",
+    }
     return Rerun(
         mixtures, Track(list(map(of_mixture, mixtures)), values), ending, words
     )

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -24,7 +24,7 @@ def of_em(
     shape: str = "spherical",
     tied: bool = False,
     fixed: Collection[str] = (),
-    prior: bool = False,
+    more: Sequence[str] = (),
 ) -> dict[str, Step]:
     """In formulas, _j is a subscript."""
     updates = {
@@ -43,7 +43,7 @@ def of_em(
         "E": Step("Each point takes the colours of its posteriors.", bayes, "e_step"),
         "M": Step(
             "Each Gaussian moves to fit its share of the points.",
-            lines + ["each sum with the prior's extra points"] * prior,
+            [*lines, *more],
             "m_step",
         ),
     }

@@ -111,9 +111,13 @@ def test_a_class_gets_a_gradebook(cli):
 def test_gradescope_gets_a_test_for_each_part_as_text(cli):
     Path("submission").mkdir()
     Path("submission/em.py").write_text(planted(("w[j] +=", "w[j] ="), into=WHOLE))
+    Path("submission/draft.py").write_text(
+        planted(("d * sum(r)", "1"), ("def train_", "def old_"), into=WHOLE)
+    )
     results = json.loads(cli("check", "submission", "--json")[1])
     assert results["score"] == 83 == round(sum(t["score"] for t in results["tests"]))
     assert [t["status"] for t in results["tests"]] == ["passed"] * 5 + ["failed"]
+    assert "in em.py, the best of draft.py, em.py" in results["output"]
     assert "+=" in results["tests"][-1]["output"] and results["output_format"] == "text"
     assert cli("check", "submission", "--json", "results.json")[1].startswith("FAILED")
     assert json.loads(Path("results.json").read_text()) == results

@@ -85,6 +85,11 @@ RIGHT = {
         ),
         "m_step(points, posteriors)",
     ),
+    "a helper's name": (
+        WHOLE + "def perceptron(x, w, t): return x @ w > t",
+        "train_perceptron(",
+    ),
+    "a name used again": (NUMPY + "em_step = 3", "em_step("),
     "a bias and a rate": (
         planted(
             ("- threshold >", "+ threshold >"),
@@ -129,6 +134,22 @@ ONE_BUG = [
     ("e_step", ("p / sum(joint)", "p"), "not normalised"),
     ("m_step", ("sum(r) / len(points)", "sum(r)"), "priors not divided by N"),
     ("m_step", ("mu) ** 2", "mu)"), "distance not squared"),
+    (
+        "m_step",
+        (
+            "    return means, sigmas, priors",
+            "    points[0][0] = 0\n    return means, sigmas, priors",
+        ),
+        "changes the points",
+    ),
+    (
+        "log_likelihood",
+        (
+            "    each =",
+            "    sigmas[:] = sigmas[::-1]; sigmas = sigmas[::-1]\n    each =",
+        ),
+        "changes the sigmas",
+    ),
     ("log_likelihood", ("w * gaussian", "gaussian"), "prior left out"),
     ("log_likelihood", ("math.log(", "math.log10("), "a multiple"),
     ("perceptron", ("w[j] +=", "w[j] ="), "= in place of +="),
@@ -197,8 +218,8 @@ def test_sigma_given_to_scipy_for_the_variance_does_not_pass_as_a_matrix():
 
 def test_a_helper_in_an_odd_shape_is_not_blamed_if_its_e_step_is_right():
     odd = (
-        ("gaussian(x, m, s)", "gaussian({0: x}, m, s)"),
-        ("    r2 =", "    x = x.pop(0)\n    r2 ="),
+        ("gaussian(x, m, s)", "gaussian({'x': x}, m, s)"),
+        ("    r2 =", "    x = x['x']\n    r2 ="),
     )
     found = report(planted(*odd, into=WHOLE))
     assert found.passed and found.status("density") == "not read"

@@ -14,8 +14,7 @@ import pytest
 from support import ROOT, assert_close, python
 
 import pyem
-from pyem import covariance, datasets
-from pyem.cli import fit
+from pyem import datasets
 
 FAITHFUL = ROOT / "pyem" / "faithful.csv"
 PYEM = [sys.executable, "-m", "pyem"]
@@ -37,14 +36,16 @@ def test_fit_gives_the_published_likelihoods(cli):
         status, out, err = cli("fit", FAITHFUL, "-k", 2, "--covariance", name, "--json")
         assert (status, err) == (0, "")
         assert json.loads(out)["log_likelihood"] == pytest.approx(expected, abs=1e-6)
-    assert "Log-likelihood -1130.509" in cli("fit", FAITHFUL, "-k", 2, "--prior")[1]
+    assert (
+        "Log-likelihood -1130.509"
+        in cli("fit", FAITHFUL, "-k", 2, "--prior", "--covariance", "full")[1]
+    )
 
 
 def test_fit_chooses_k_by_bic(cli):
-    assert cli("fit", FAITHFUL)[1].startswith("2 component(s) with full")
-    assert cli("fit", FAITHFUL, "-k", "1-4", "--covariance", "all")[1].startswith(
-        "3 component(s) with tied "
-    )
+    assert cli("fit", FAITHFUL)[1].startswith("3 component(s) with tied ")
+    old = cli("fit", FAITHFUL, "--covariance", "full", "--no-noise")[1]
+    assert old.startswith("2 component(s) with full")
 
 
 def test_fit_takes_weights_and_counts_missing_cells(cli):
@@ -205,4 +206,3 @@ def test_help_is_light_and_has_examples(cli):
     assert "numpy" not in python("-X", "importtime", "-m", "pyem", "--help").stderr
     for command in "homework", "fit", "predict", "sample", "example", "check", "play":
         assert f"\n  pyem {command} " in cli(command, "--help")[1]
-    assert set(fit.COVARIANCES) == {*covariance.FORMS, "all"}

@@ -55,7 +55,7 @@ def test_released_pickles_are_whole(released):
     assert released["unfitted"].get_params() == GaussianMixture(3, tol=0.5).get_params()
     assert released["assigned"].covariances_.tolist() == [1, 0.25]
     assert_close([released["drawn"].sample(3)[0]], [ANSWERS["next_draw"]])
-    assert str(released["selection"]).splitlines()[1].split()[:2] == ["3", "tied"]
+    assert released["selection"].summary().rows[1][:2] == ["3", "tied"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...covariance import FORMS
+from ...covariance import CODES
 from ...gaussians import Mixture
 from ...mixture import GaussianMixture
 from ...plot import player
@@ -43,7 +43,7 @@ class Playground:
             self.menu["Scenes"] = [name for name in scenes if name in self.states]
 
     def page(self) -> str:
-        settings = {"menu": self.menu, "most": MOST_COMPONENTS, "types": list(FORMS)}
+        settings = {"menu": self.menu, "most": MOST_COMPONENTS, "types": list(CODES)}
         first = next(iter(self.own or self.states))
         return player.page(
             settings | {"first": first, "student": bool(self.program)}, live=True
@@ -147,7 +147,9 @@ def _scene(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
     title = f"EM, {state.k} {state.type} components"
     scene = partial(Scene, title, state.names, X, None, box=box)
     if len(np.unique(X, axis=0)) <= max(state.k, 2):
-        ending = Ending(f"Add points: EM needs more than {max(state.k, 2)} here.")
+        ending = Ending(
+            f"Add points: EM needs more than {max(state.k, 2)} different ones."
+        )
         return scene([Track([], [])], ending), []
     model = GaussianMixture(
         state.k, covariance_type=state.type, random_state=state.seed
@@ -160,7 +162,9 @@ def _scene(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
             weights_init=np.full(state.k, 1 / state.k), covariances_init=X.var() / 200
         )
     rerun = plainly(model.set_params(fixed=state.fixed), X, iterations, None)
-    words: Any = rerun.words | {"about": state.about}
+    words: Any = rerun.words | {
+        "about": f"{state.about} {rerun.words['about']}".strip()
+    }
     return scene([rerun.track], rerun.ending, **words), rerun.mixtures
 
 

@@ -94,6 +94,7 @@ $("k").onchange = ({target: {value}}) => change(() => ({state: {...run.state, k:
 $("type").onchange = ({target: {value}}) => change(() => ({state: {...run.state, type: value, start: null, fixed: [], about: ""}}));
 $("restart").onclick = () => change(() => ({state: {...run.state, seed: run.state.seed + 1, start: null}}));
 $("clear").onclick = () => change(() => ({state: {...run.state, points: [], start: null, about: ""}, clear: true}));
+$("tools").onclick = ({target, detail}) => { if (detail && target.matches("button")) target.blur(); };  // So that Space plays.
 $("save").onclick = async () => {
   const saved = await ask("save", run.state ? {state: run.state} : {scene: chosen});
   if (!saved) return;
