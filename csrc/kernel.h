@@ -28,6 +28,7 @@ typedef struct {
     const double *point_weights; /* n */
     const double *penalties;     /* one for each scale: ln p(x|j) P(j) loses half of it */
     const double *given;         /* n x k posteriors, to use in place of the E-step */
+    const int64_t *allowed;      /* n x 2: a point's first possible component, and one past its last */
     int hard;                    /* give each point wholly to its likeliest component */
     /* With these, NaN is a missing cell. d x d x K, or d x K for variances, where K is k
        rounded up to a multiple of 8. */
@@ -98,12 +99,21 @@ ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
                         const double *matrices, double *factors, double *inverses,
                         double *residuals);
 
+/* n x d inputs, and a label of +1 or -1 for each row. Any `weights` scale its corrections.
+   `bias` is the threshold's own input: 1, or 0 to hold it still. */
+typedef struct {
+    const double *inputs;
+    const int8_t *labels;
+    const double *weights;
+    ptrdiff_t n, d;
+    double bias;
+} pyem_lesson;
+
 /* Trains for up to `epochs`. `unit` holds d weights and the threshold; `sum` gains each epoch's
    average of them; `best` follows the epoch with the fewest errors, if that is below *fewest.
    Returns the number of epochs run, or PYEM_NO_MEMORY. */
-ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
-                          ptrdiff_t epochs, double *unit, double *sum, double *best,
-                          int64_t *fewest, int64_t *mistakes, int64_t *errors);
+ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *unit, double *sum,
+                          double *best, int64_t *fewest, int64_t *mistakes, int64_t *errors);
 
 /* SUM_j weight_j input_j - threshold for each row, rounded as in training. */
 void pyem_net_inputs(const double *inputs, ptrdiff_t n, ptrdiff_t d, const double *unit,

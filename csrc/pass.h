@@ -207,6 +207,11 @@ static void store_terms(const pass *s, double *out) {
 static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
     const pyem_request *r = &s->request;
     log_joint(s);
+    if (r->allowed) FOR(i, s->n) {
+        const int64_t *range = r->allowed + 2 * (start + i);
+        if (range[0] > 0 || range[1] < s->all)
+            FOR(j, s->all) if (j < range[0] || j >= range[1]) s->terms[j].at[i] = -DBL_MAX;
+    }
     if (r->log_joint) {
         store_terms(s, r->log_joint + start * s->all);
         return PYEM_DONE;

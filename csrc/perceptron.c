@@ -17,8 +17,9 @@ enum { ROWS = 4 };
 /* One epoch for two units, whose weights and thresholds `pair` interleaves. The live one
    learns, if asked to; the frozen one, as the last epoch left it, only has its errors
    counted. Returns the live unit's mistakes. */
-static int64_t sweep(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
-                     int learn, double *pair, double *sum, int64_t *errors) {
+static int64_t sweep(pyem_lesson lesson, int learn, double *pair, double *sum, int64_t *errors) {
+    const double *inputs = lesson.inputs;
+    ptrdiff_t n = lesson.n, d = lesson.d;
 #define ROW(step) ((step) < n ? (step) : n - 1)
     int64_t mistakes = 0, frozen_errors = 0;
     if (learn) for (ptrdiff_t j = 0; j <= d; j++) sum[j] += pair[2 * j];
@@ -34,15 +35,16 @@ static int64_t sweep(const double *inputs, const int8_t *labels, ptrdiff_t n, pt
             for (int r = 0; r < ROWS; r++)
                 for (int unit = 0; unit < 2; unit++) net[r][unit] += pair[2 * j + unit] * x[r][j];
         for (int r = 0; r < ROWS && step < n; r++) {
-            int label = labels[step++];
+            int label = lesson.labels[step++];
             frozen_errors += (net[r][1] - pair[2 * d + 1] > 0) != (label > 0);
             if (learn && (net[r][0] - pair[2 * d] > 0) != (label > 0)) {
                 double change = 2 * label; /* label - guess */
+                if (lesson.weights) change *= lesson.weights[step - 1];
                 for (ptrdiff_t j = 0; j < d; j++) pair[2 * j] += change * x[r][j];
-                pair[2 * d] -= change;
+                pair[2 * d] -= change * lesson.bias;
                 change *= (double)(n - step + 1) / (double)n; /* the share of the epoch left */
                 for (ptrdiff_t j = 0; j < d; j++) sum[j] += change * x[r][j];
-                sum[d] -= change;
+                sum[d] -= change * lesson.bias;
                 mistakes++;
                 break; /* The later rows' net inputs are now stale. */
             }
@@ -52,9 +54,9 @@ static int64_t sweep(const double *inputs, const int8_t *labels, ptrdiff_t n, pt
     return mistakes;
 }
 
-ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, ptrdiff_t n, ptrdiff_t d,
-                          ptrdiff_t epochs, double *unit, double *sum, double *best,
-                          int64_t *fewest, int64_t *mistakes, int64_t *errors) {
+ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *unit, double *sum,
+                          double *best, int64_t *fewest, int64_t *mistakes, int64_t *errors) {
+    ptrdiff_t d = lesson->d;
     double *pair = malloc(2 * (size_t)(d + 1) * sizeof(double));
     if (!pair) return PYEM_NO_MEMORY;
     ptrdiff_t done = 0;
@@ -62,7 +64,7 @@ ptrdiff_t pyem_perceptron(const double *inputs, const int8_t *labels, ptrdiff_t 
         int learn = done < epochs;
         int64_t previous;
         for (ptrdiff_t j = 0; j <= d; j++) pair[2 * j] = pair[2 * j + 1] = unit[j];
-        int64_t wrong = sweep(inputs, labels, n, d, learn, pair, sum, &previous);
+        int64_t wrong = sweep(*lesson, learn, pair, sum, &previous);
         if (done > 0) errors[done - 1] = previous;
         if ((done > 0 || previous == 0) && previous < *fewest) {
             *fewest = previous;

@@ -14,18 +14,23 @@ if TYPE_CHECKING:
     from . import plot as plot
     from . import reference as reference
     from . import testing as testing
+    from .bayesian import BayesianGaussianMixture
     from .classifier import MixtureClassifier
     from .files.models import load, save
     from .files.tables import read_table
     from .mixture import GaussianMixture
     from .perceptron import Perceptron
     from .selection import select
+    from .uncertainty import bootstrap, likelihood_ratio_test
 
 __version__ = "0.1.0"
 __all__ = [
+    "BayesianGaussianMixture",
     "GaussianMixture",
     "MixtureClassifier",
     "Perceptron",
+    "bootstrap",
+    "likelihood_ratio_test",
     "load",
     "read_table",
     "save",
@@ -34,9 +39,12 @@ __all__ = [
 
 _MODULES = ("datasets", "em", "errors", "fast", "plot", "reference", "testing")
 _HOMES = {
+    "BayesianGaussianMixture": "bayesian",
     "GaussianMixture": "mixture",
     "MixtureClassifier": "classifier",
     "Perceptron": "perceptron",
+    "bootstrap": "uncertainty",
+    "likelihood_ratio_test": "uncertainty",
     "load": "files.models",
     "read_table": "files.tables",
     "save": "files.models",

@@ -1,6 +1,7 @@
 """The C kernel's door. Every array's type, shape and layout is checked here."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ _MIXTURE, _REQUEST = ffi.typeof("pyem_mixture *"), ffi.typeof("pyem_request *")
 
 _RUN = ffi.typeof("pyem_run *")
 BY_ROW = {"point_weights", "given", "log_joint", "posteriors", "log_density"}
-BY_ROW |= {"labels", "imputed"}  # the arrays that have an entry for each row
+BY_ROW |= {"labels", "imputed", "allowed"}  # the arrays that have an entry for each row
 
 INSTRUCTION_SETS: list[str] = []
 while _name := lib.pyem_instruction_set(len(INSTRUCTION_SETS)):
@@ -73,6 +74,7 @@ class Components:
         # Those of BY_ROW have a leading axis of n too.
         self._shapes: dict[str, tuple[int, ...]] = {
             "given": (k,),
+            "allowed": (2,),
             "log_joint": columns,
             "posteriors": columns,
             "imputed": (d,),
@@ -95,7 +97,11 @@ class Components:
                 setattr(
                     request,
                     name,
-                    _pointer(array, shape, _INT64 if name == "labels" else FLOAT64),
+                    _pointer(
+                        array,
+                        shape,
+                        _INT64 if name in ("labels", "allowed") else FLOAT64,
+                    ),
                 )
         if moments and not request.sums:
             raise ValueError("the kernel needs sums to go with the centres")
@@ -275,21 +281,37 @@ class Trained(NamedTuple):
 
 
 def train_perceptron(
-    inputs: Array, labels: Array, epochs: int, threshold: float = 0
+    inputs: Array,
+    labels: Array,
+    epochs: int,
+    start: Array | None = None,
+    weights: Array | None = None,
+    bias: bool = True,
+    stop: Callable[[Trained], bool] | None = None,
 ) -> Trained:
-    """Train from zero weights, on int8 labels of +1 and -1."""
+    """Train from a unit or from zeros, on int8 labels of +1 and -1.
+
+    `stop` is asked after each epoch, when `average` is still a sum over the epochs.
+    """
     n, d = inputs.shape
-    trained = Trained(np.zeros(d + 1), np.zeros(d + 1), np.zeros(d + 1), [], [])
-    trained.last[d] = threshold
-    fewest = ffi.new("int64_t *", n + 1)
-    batch = min(max(4, 10**8 // (n * (d + 4))), 10_000)  # Short calls let Ctrl-C in.
+    last = np.zeros(d + 1) if start is None else start.copy()
+    trained = Trained(last, np.zeros(d + 1), last.copy(), [], [])
+    buffers = (
+        _pointer(inputs, (n, d)),
+        _pointer(labels, (n,), _INT8),
+        _optional(weights, (n,)),
+    )
+    lesson, fewest = (
+        ffi.new("pyem_lesson *", (*buffers, n, d, bias)),
+        ffi.new("int64_t *", n + 1),
+    )
+    batch = (
+        1 if stop else min(max(4, 10**8 // (n * (d + 4))), 10_000)
+    )  # Short calls let Ctrl-C in.
     mistakes, errors = ffi.new("int64_t[]", batch), ffi.new("int64_t[]", batch)
     while len(trained.mistakes) < epochs and trained.mistakes[-1:] != [0]:
         done = lib.pyem_perceptron(
-            _pointer(inputs, (n, d)),
-            _pointer(labels, (n,), _INT8),
-            n,
-            d,
+            lesson,
             min(batch, epochs - len(trained.mistakes)),
             _pointer(trained.last, (d + 1,)),
             _pointer(trained.average, (d + 1,)),
@@ -300,6 +322,8 @@ def train_perceptron(
         )
         trained.mistakes.extend(ffi.unpack(mistakes, _checked(done)))
         trained.errors.extend(ffi.unpack(errors, done))
+        if stop and stop(trained):
+            break
     if not np.isfinite(trained.last).all():
         raise ValueError("the perceptron's weights overflowed: rescale the inputs")
     return trained._replace(average=trained.average / max(len(trained.mistakes), 1))

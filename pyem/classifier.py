@@ -1,6 +1,7 @@
 """Part II of the handout for any labelled data: a mixture for each class."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,10 +11,12 @@ from .display import Summary
 from .errors import Concern, warn
 from .estimator import documents, summaries
 from .estimator.documents import Document
-from .estimator.labels import Classifier, classes_of
+from .estimator.labels import Classifier, classes_of, known_labels
 from .estimator.parameters import checked_weights, informative
 from .estimator.protocol import as_rows
 from .fitting import fitter
+from .fitting.known import ranges
+from .fitting.survey import Survey
 from .gaussians import Mixture
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
@@ -21,12 +24,14 @@ from .rows import Array, arrays
 from .rows.chunks import Chunk, Rows
 from .selection import choose, grid_of
 
+Members = dict[Any, tuple[Array, Rows]]  # each class's rows, after their numbers
+
 
 class MixtureClassifier(Classifier):
     """Fits a GaussianMixture to each class, and classifies by their densities.
 
     Where a class has too few rows or tied values, its covariance is shrunk towards the
-    variances within all the classes.
+    variances within all the classes. Rows whose label is NaN or None take part too.
 
     Parameters
     ----------
@@ -71,25 +76,33 @@ class MixtureClassifier(Classifier):
         rows = as_rows(matrix, sample_weight, self.n_jobs)
         rows.names = names or rows.names
         rows.each(lambda chunk: chunk.refuse(np.isinf(chunk.X)))
-        classes, labels = classes_of(y, rows.n)
+        labels, known = known_labels(y, rows.n)
         weights = np.ones(rows.n) if rows.weights is None else rows.weights
-        counted = np.flatnonzero(weights)
-        if len(counted) < rows.n:
-            classes, _ = classes_of(labels[counted], len(counted))
-        places = np.searchsorted(classes, labels[counted])
+        counted = np.flatnonzero(known & (weights > 0))
+        labels = labels[weights[known] > 0]
+        classes = classes_of(labels)
+        places = np.searchsorted(classes, labels)
         ends = np.cumsum(np.bincount(places))
-        members = np.split(counted[np.argsort(places, kind="stable")], ends[:-1])
+        groups = np.split(counted[np.argsort(places, kind="stable")], ends[:-1])
+        members = {
+            label: (own, rows.some(own)) for label, own in zip(classes.tolist(), groups)
+        }
+        survey = self._model(1).plan(rows.d).survey(rows)
+        if weights[~known].any():
+            members = self._with_unlabelled(survey, rows, members)
 
-        mixtures, concerns = self._fit_each(rows, dict(zip(classes.tolist(), members)))
-        priors = np.bincount(places, weights[counted])
+        mixtures, concerns = self._fit_each(survey, members)
+        priors = np.array([own.total_weight for _, own in members.values()])
         perceptron = None
         if self.rule == "perceptron":
             perceptron = Perceptron(max_iter=100, random_state=self.random_state)
             joined, shown = _informative(mixtures, None, rows)
-            shares = joined.each("posteriors", shown)
-            # The perceptron takes weights as repeats, in up to 10 times the rows.
-            scale = np.clip(weights.sum(), rows.n, 10 * rows.n) / weights.sum()
-            repeats = np.ceil(weights * scale).astype(int)
+            shares = joined.each("posteriors", shown)[counted]
+            # It takes weights as repeats, in up to 10 times the rows.
+            weights, n = weights[counted], len(counted)
+            repeats = np.ceil(
+                weights * np.clip(weights.sum(), n, 10 * n) / weights.sum()
+            ).astype(int)
             perceptron.train(shares.repeat(repeats, axis=0), labels.repeat(repeats))
 
         self.classes_, self.class_priors_ = classes, priors / priors.sum()
@@ -138,7 +151,7 @@ class MixtureClassifier(Classifier):
         return _joined(self.mixtures_, self.class_priors_)
 
     def summary(self) -> Summary:
-        names, rows = self._names(), []
+        names, rows = self.column_names(), []
         for name, prior, model in zip(
             self.classes_, self.class_priors_, self.mixtures_
         ):
@@ -179,32 +192,68 @@ class MixtureClassifier(Classifier):
 
         return rows.rowwise(write, joined.cost + 2 * joined.k, shape, dtype)
 
+    def _model(self, k: int, form: str | None = None) -> GaussianMixture:
+        return GaussianMixture(
+            k,
+            covariance_type=form or form_named(self.covariance_type).name,
+            **self._options(),
+        )
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("prior", "random_state", "n_jobs")
+        }
+
     def _fit_each(
-        self, rows: Rows, members: dict[Any, Array]
+        self, survey: Survey, members: Members
     ) -> tuple[list[GaussianMixture], list[Concern]]:
-        name = form_named(self.covariance_type).name
-        options = {"prior": self.prior, "random_state": self.random_state}
-        options["n_jobs"] = self.n_jobs
-        survey = GaussianMixture(covariance_type=name).plan(rows.d).survey(rows)
         mixtures, concerns = [], []
-        parts = survey.by_group(rows, list(members.values()))
-        for (label, member), k in zip(members.items(), self._sizes(list(members))):
+        parts = survey.by_group([rows for _, rows in members.values()])
+        for (label, (numbers, rows)), k in zip(
+            members.items(), self._sizes(list(members))
+        ):
             try:
                 own = next(parts)
                 if isinstance(k, range):
-                    chosen, fit = choose(
-                        own, grid_of(k, name, rows.d), "bic", False, options
-                    )
+                    grid = grid_of(k, self.covariance_type, rows.d)
+                    chosen, fit = choose(own, grid, "bic", False, self._options())
                     mixtures.append(chosen.best)
                 else:
-                    model = GaussianMixture(k, covariance_type=name, **options)
+                    model = self._model(k)
                     fit = fitter.fit(model.plan(rows.d), own)
                     mixtures.append(model.adopt(fit))
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
-            found = fit.problems(member)
+            found = fit.problems(numbers)
             concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]
         return mixtures, concerns
+
+    def _with_unlabelled(self, survey: Survey, rows: Rows, members: Members) -> Members:
+        """Each class gets its share of those rows, by one fit of all the components."""
+        sizes = self._sizes(list(members))
+        if any(isinstance(k, range) for k in sizes):
+            sizes = [m.n_components for m in self._fit_each(survey, members)[0]]
+        sizes = [arrays.whole_number(k, "n_components", 1) for k in sizes]
+        groups = np.full(rows.n, -1)
+        for c, (numbers, _) in enumerate(members.values()):
+            groups[numbers] = c
+        # What a type makes equal, it makes equal only within a class.
+        model = self._model(sum(sizes), form_named(self.covariance_type).untied)
+        plan = replace(model.plan(rows.d), allowed=ranges(groups, sizes))
+        posteriors = fitter.fit(plan, survey).run.parameters.each(
+            "posteriors", survey.rows
+        )
+        shares = np.add.reduceat(posteriors, np.cumsum([0, *sizes[:-1]]), axis=1)
+        shares = np.where(
+            groups[:, None] < 0, shares, groups[:, None] == np.arange(len(sizes))
+        )
+        if rows.weights is not None:
+            shares[rows.weights == 0] = 0
+        shared = {}
+        for label, own in zip(members, shares.T):
+            numbers = np.flatnonzero(own > 1e-9)
+            shared[label] = numbers, rows.some(numbers, own[numbers])
+        return shared
 
     def _sizes(self, classes: list[Any]) -> list[Any]:
         sizes = self.n_components

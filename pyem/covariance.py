@@ -118,6 +118,12 @@ class Diagonal:
     def marginal(self, covariances: Array, columns: Array) -> Array:
         return np.ascontiguousarray(covariances[:, columns])
 
+    def regression(
+        self, covariances: Array, given: Array, rest: Array
+    ) -> tuple[Array | None, Array]:
+        """Any slopes of the `rest` on the `given` columns, and the covariances left."""
+        return None, self.marginal(covariances, rest)
+
     def extended(self, covariances: Array, loadings: Array, noise: Array) -> Array:
         """With more columns: noise, plus in the first `loadings` times the old."""
         more = np.tile(noise, (len(covariances), 1))
@@ -179,7 +185,7 @@ class Diagonal:
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
         """The gamma function in an inverse-Wishart's normaliser, up to a constant."""
-        return d * _lgamma(freedom / 2)
+        return d * lgamma(freedom / 2)
 
     def colour(self, noise: Array, scale: Array) -> Array:
         """Turn standard normal rows into ones with this component's covariance."""
@@ -225,7 +231,7 @@ class Spherical(Diagonal):
         return d * super().trace(covariances, scatter, d)
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
-        return _lgamma(d * freedom / 2) - d * freedom / 2 * math.log(d)
+        return lgamma(d * freedom / 2) - d * freedom / 2 * math.log(d)
 
 
 class Matrix(Diagonal):
@@ -270,6 +276,14 @@ class Matrix(Diagonal):
 
     def marginal(self, covariances: Array, columns: Array) -> Array:
         return np.ascontiguousarray(covariances[:, columns[:, None], columns])
+
+    def regression(
+        self, covariances: Array, given: Array, rest: Array
+    ) -> tuple[Array | None, Array]:
+        ordered, g = self.marginal(covariances, np.append(given, rest)), len(given)
+        inverses = np.empty(ordered.shape)
+        L = np.tril(cholesky(ordered, inverses)[0])
+        return L[:, g:, :g] @ inverses[:, :g, :g].mT, L[:, g:, g:] @ L[:, g:, g:].mT
 
     def extended(self, covariances: Array, loadings: Array, noise: Array) -> Array:
         loadings = np.pad(loadings, ((0, len(noise) - len(loadings)), (0, 0)))
@@ -327,13 +341,13 @@ class Matrix(Diagonal):
         )
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
-        return _lgamma((freedom[..., None] - np.arange(d)) / 2).sum(axis=-1)
+        return lgamma((freedom[..., None] - np.arange(d)) / 2).sum(axis=-1)
 
     def colour(self, noise: Array, scale: Array) -> Array:
         return noise @ scale.T
 
 
-def _lgamma(values: Array) -> Array:
+def lgamma(values: Array) -> Array:
     logs = map(math.lgamma, values.ravel().tolist())
     return np.fromiter(logs, float, values.size).reshape(values.shape)
 

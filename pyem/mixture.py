@@ -1,29 +1,25 @@
 """GaussianMixture: scikit-learn's interface, on the kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .covariance import form_named
-from .display import Summary, outcome
 from .errors import listed, warn
-from .estimator import summaries
-from .estimator.parameters import Parameters, checked_weights, informative
+from .estimator.density import Density
+from .estimator.parameters import checked_weights
 from .estimator.protocol import as_rows
-from .fitting import fitter
-from .fitting.partitions import METHODS
+from .fitting import fitter, known, stream
 from .fitting.plan import Given, Plan, check_size
 from .fitting.result import Fit, Iteration, count_parameters, criterion_of
-from .fitting.tolerances import Stopping
 from .gaussians import Mixture
 from .rows import Array, arrays
-from .rows.chunks import Rows
-
-MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB
 
 
-class GaussianMixture(Parameters):
+class GaussianMixture(Density):
     """A mixture of Gaussians, fitted by EM. NaN and masked cells are missing values.
 
     Parameters
@@ -65,6 +61,8 @@ class GaussianMixture(Parameters):
         What `weights_` leave of 1. With noise, `noise_box_` has its lows and highs.
     log_likelihood_ : float
         The total over the training data, under the fitted parameters.
+    n_samples_seen_ : float
+        The weight of all the rows that it has learnt from.
     history_ : list of Iteration
         The start, then each iteration.
     collapsed_, redundant_columns_ : lists of int
@@ -79,6 +77,7 @@ class GaussianMixture(Parameters):
         "log_likelihood": float,
         "converged": bool,
         "n_iter": int,
+        "n_samples_seen": float,
         "lower_bound": float,
         "lower_bounds": [float],
         "collapsed": [int],
@@ -151,10 +150,16 @@ class GaussianMixture(Parameters):
         model.n_components = model.as_mixture().k
         return model
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Fit to an array, data frame, memory map or Dask array. `y` is ignored."""
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, *, labels: Any = None
+    ) -> Self:
+        """Fit to an array, data frame, memory map or Dask array. `y` is ignored.
+
+        `labels` ties rows to components, by their numbers. -1 is an unknown label.
+        """
         rows = as_rows(X, sample_weight, self.n_jobs)
         plan = self.plan(rows.d)
+        plan = replace(plan, allowed=known.allowed(labels, rows.n, plan.k))
         fit = fitter.fit(plan, plan.survey(rows))
         concerns = [*fit.notes(), *fit.problems()]
         self.adopt(fit, X)
@@ -162,30 +167,66 @@ class GaussianMixture(Parameters):
             warn(*concern)
         return self
 
-    def fit_predict(self, X: Any, y: None = None, sample_weight: Any = None) -> Array:
-        return self.fit(X, y, sample_weight).predict(X)
-
-    def predict(self, X: Any) -> Array:
-        """Each row's likeliest component, or -1 for noise."""
-        mixture, rows = self._informative(X)
-        return mixture.each("labels", rows)
-
-    def predict_proba(self, X: Any) -> Array:
-        """P(component | row). Any noise comes last."""
-        mixture, rows = self._informative(X)
-        return mixture.each("posteriors", rows)
-
-    def score_samples(self, X: Any) -> Array:
-        """Each row's log-density."""
-        return self.as_mixture().each(
-            "log_density", self._rows_like_fit(X, self.n_jobs)
+    def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, by stepwise EM. The first gets a whole `fit`."""
+        if self.prior is not None:
+            raise ValueError(
+                "partial_fit does not go with prior, which is made from all the data"
+            )
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        rows, facts = self._rows_like_fit(X, self.n_jobs, sample_weight), vars(self)
+        last, seen = (
+            self.like_params("partial_fit"),
+            facts.get("n_samples_seen_", rows.total_weight),
         )
+        before = stream.State(
+            last, facts.get("collapsed_", []), facts.get("redundant_columns_", [])
+        )
+        after, log_likelihood = stream.step(
+            before, seen, rows, self._fixed(), self._ridge(rows.d)
+        )
+        self._hold(after.mixture)
+        self.collapsed_, self.redundant_columns_ = after.collapsed, after.redundant
+        self.n_samples_seen_, self.n_iter_ = (
+            seen + rows.total_weight,
+            facts.get("n_iter_", 0) + 1,
+        )
+        self.lower_bound_ = log_likelihood / rows.total_weight
+        for name in (
+            "history_",
+            "log_likelihood_",
+            "lower_bounds_",
+            "converged_",
+            "_recent",
+        ):
+            facts.pop(name, None)  # They were of a whole fit.
+        return self
 
-    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The mean log-density of the rows."""
-        mixture = self.as_mixture()
-        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
-        return mixture.log_likelihood(rows) / rows.total_weight
+    def marginal(self, columns: Iterable[int | str]) -> "GaussianMixture":
+        """The mixture of only these columns, by their numbers or names."""
+        kept, m = self._numbered(columns), self.as_mixture()
+        model = self._derived(m.marginal(kept), kept)
+        constant = m.form.uncorrelated(
+            m.covariances, vars(self).get("redundant_columns_", [])
+        )
+        if (redundant := np.isin(kept, constant)).any() and not redundant.all():
+            model.redundant_columns_ = np.flatnonzero(redundant).tolist()
+        return model
+
+    def condition(self, values: Mapping[Any, float]) -> "GaussianMixture":
+        """The mixture of the other columns, given some as {column: value}."""
+        if not hasattr(values, "items"):
+            raise ValueError("condition takes a dict, such as {1: 4.5}")
+        columns, numbers = (
+            list(part) for part in (dict(values), dict(values).values())
+        )
+        given, m = self._numbered(columns), self.as_mixture()
+        point = arrays.as_parameter(numbers, "the values", given.shape)
+        if not (rest := np.setdiff1d(np.arange(m.d), given)).size:
+            raise ValueError("condition must leave at least one column without a value")
+        weights = self.marginal(columns).predict_proba(point[None])[0, : m.k]
+        return self._derived(m.conditional(given, point, rest, weights + 1e-300), rest)
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
@@ -199,50 +240,6 @@ class GaussianMixture(Parameters):
         """BIC, plus a charge for rows whose component is in doubt. Lower is better."""
         return self._criterion("icl", X, sample_weight)
 
-    def impute(self, X: Any) -> Any:
-        """A copy of X with each missing cell at its mean, given the rest of its row."""
-        filled = self.as_mixture().impute(self._rows_like_fit(X, self.n_jobs))
-        return arrays.shaped_like(X, filled)
-
-    def sample(
-        self, n_samples: int = 1, random_state: Any = None
-    ) -> tuple[Array, Array]:
-        """Independent rows, and the component of each.
-
-        Calls continue one stream, which the model's `random_state` seeds at `fit`.
-        Pass `random_state` here to repeat a draw.
-        """
-        mixture, n = self.as_mixture(), arrays.whole_number(n_samples, "n_samples", 1)
-        if n * mixture.d > MOST_SAMPLED:
-            raise ValueError(
-                f"{n:,} rows is over the limit of {MOST_SAMPLED:,} numbers for one "
-                "call: sample in batches"
-            )
-        if random_state is not None:
-            return mixture.sample(n, arrays.generator(random_state), self.n_jobs)
-        if "_stream" not in vars(self):
-            self._stream = arrays.generator(self.random_state)
-        return mixture.sample(n, self._stream, self.n_jobs)
-
-    def summary(self) -> Summary:
-        m = self.as_mixture()
-        title = (
-            f"{m.form.in_words(m.k, m.d)} "
-            f"({m.form.name}){', with noise' * (m.box is not None)}."
-        )
-        if hasattr(self, "log_likelihood_"):
-            title += f" {outcome(self.converged_, self.n_iter_)}"
-            title += f" Log-likelihood {self.log_likelihood_:.3f}."
-        if collapsed := getattr(self, "collapsed_", ()):
-            title += f" Collapsed: {listed(list(map(str, collapsed)))}."
-        rows = summaries.components(m, self._names())
-        return Summary(title, rows, summaries.footnote(m.d))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.allow_nan = "density_estimator", True
-        return tags
-
     def adopt(self, fit: Fit, X: Any = None) -> Self:
         """Take the fit of its `plan` to X. Nothing changes until nothing can fail."""
         history, run = fit.history(), fit.run
@@ -254,15 +251,43 @@ class GaussianMixture(Parameters):
         self.collapsed_ = fit.numbered(run.parameters.collapsed)
         self.redundant_columns_, self._recent = fit.redundant, run.values[-50:]
         # scikit-learn reports the likelihood that each iteration started from.
-        n = fit.survey.rows.total_weight
+        n = self.n_samples_seen_ = fit.survey.rows.total_weight
         self.lower_bounds_ = [step.log_likelihood / n for step in history[:-1]]
         self.lower_bound_ = (self.lower_bounds_ or [self.log_likelihood_ / n])[-1]
         return self
 
-    def _informative(self, X: Any, sample_weight: Any = None) -> tuple[Mixture, Rows]:
-        mixture = self.as_mixture()
-        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
-        return informative(mixture, rows, vars(self).get("redundant_columns_", ()))
+    def _numbered(self, columns: Iterable[int | str]) -> Array:
+        self._require_fitted()
+        names, d = list(getattr(self, "feature_names_in_", ())), self.n_features_in_
+        keys = [columns] if isinstance(columns, str | Integral) else list(columns)
+        for key in keys:
+            if key not in (names if isinstance(key, str) else range(d)) or isinstance(
+                key, bool | np.bool_
+            ):
+                named = f", or {listed(list(map(repr, names)))}" * bool(names)
+                raise ValueError(f"{key!r} is no column: give 0 to {d - 1}{named}")
+        numbers = [
+            names.index(key) if isinstance(key, str) else int(key) for key in keys
+        ]
+        if not 0 < len(numbers) == len({*numbers}):
+            raise ValueError("give one or more columns, each once")
+        return np.array(numbers)
+
+    def _derived(self, m: Mixture, columns: Array) -> "GaussianMixture":
+        # Equal volumes, shapes or axes need not stay so in fewer columns.
+        name = m.form.untied if m.form.equal else m.form.name
+        model = GaussianMixture.from_parameters(
+            m.weights,
+            m.means,
+            m.form.public(m.covariances),
+            name,
+            m.box,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+        if hasattr(self, "feature_names_in_"):
+            model.feature_names_in_ = self.feature_names_in_[columns]
+        return model
 
     def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
         mixture, rows = self._informative(X, sample_weight)
@@ -288,7 +313,7 @@ class GaussianMixture(Parameters):
         k = arrays.whole_number(self.n_components, "n_components", 1)
         form = form_named(self.covariance_type)
         check_size(form, k, d)
-        given, fixed, n_init = self._given(k, d), self._fixed(), self.n_init
+        given, fixed = self._given(k, d), self._fixed()
         for name in fixed:
             if getattr(given, name) is None:
                 raise ValueError(f"fixed={name!r} needs {name}_init to hold them at")
@@ -297,13 +322,6 @@ class GaussianMixture(Parameters):
             raise ValueError(
                 "fixed weights must sum to under 1, to leave some for noise"
             )
-        tol = None if self.tol is None else arrays.not_negative(self.tol, "tol")
-        max_iter = arrays.whole_number(self.max_iter, "max_iter", 0)
-        accelerate = arrays.one_of(self.accelerate, "accelerate", (True, False))
-        interval = arrays.whole_number(self.verbose_interval, "verbose_interval", 1)
-        verbose = self.verbose
-        if not isinstance(verbose, bool):
-            verbose = arrays.whole_number(verbose, "verbose", 0)
         last = vars(self) if self.warm_start else {}
         return Plan(
             form=form,
@@ -313,40 +331,20 @@ class GaussianMixture(Parameters):
             ridge=self._ridge(d),
             conjugate=bool(arrays.one_of(self.prior, "prior", (None, "conjugate"))),
             noise=noise,
-            method=arrays.one_of(self.init_params, "init_params", METHODS),
-            n_starts=None
-            if n_init is None
-            else arrays.whole_number(n_init, "n_init", 1),
-            stopping=Stopping(tol, max_iter, accelerate),
-            textbook=tol == 0 and given.means is not None,
-            report_every=interval if verbose else 0,
-            rng=arrays.generator(self.random_state),
+            textbook=self.tol == 0 and given.means is not None,
             earlier=last.get("_recent", [last.get("log_likelihood_", np.nan)]),
             collapsed=[j for j in last.get("collapsed_", ()) if j < k],
+            **self._how_to_run(),
         )
-
-    def _ridge(self, d: int) -> Array | None:
-        if np.ndim(self.reg_covar) == 0:
-            amount = arrays.not_negative(self.reg_covar, "reg_covar")
-            return np.full(d, amount) if amount else None
-        ridge = arrays.as_parameter(self.reg_covar, "reg_covar", (d,))
-        arrays.not_negative(ridge.min(), "reg_covar")
-        return ridge if ridge.any() else None
 
     def _given(self, k: int, d: int) -> Given:
         form = form_named(self.covariance_type)
         warm = arrays.one_of(self.warm_start, "warm_start", (True, False))
         if warm and self.__sklearn_is_fitted__():
-            last = self.as_mixture()
-            if (last.form, last.k, last.d, last.box is None) != (
-                form,
-                k,
-                d,
-                not self.noise,
-            ):
+            last = self.like_params("warm_start")
+            if last.d != d:
                 raise ValueError(
-                    "warm_start needs the last fit's n_components, covariance_type, "
-                    "noise and number of columns"
+                    f"warm_start needs the last fit's {last.d} column(s), not {d}"
                 )
             return Given(
                 last.weights.copy(), last.means.copy(), last.covariances.copy()

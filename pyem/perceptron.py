@@ -1,5 +1,10 @@
 """The handout's perceptron as an estimator."""
 
+import copy
+import operator
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
@@ -11,14 +16,12 @@ from .display import MOST_COLUMNS, Summary, outcome
 from .errors import ConvergenceWarning, warn
 from .estimator import documents
 from .estimator.documents import Document
-from .estimator.labels import Classifier, classes_of
+from .estimator.labels import Classifier, all_labels, classes_of
+from .progress import progress_bar
 from .rows import Array, arrays
-
-AVERAGED = 20  # epochs. With more, the average starts to learn the noise.
-# Epochs x rows x (columns + 4)^2 to spend on finding weights that make no errors. With
-# many columns, such weights are likely to exist by chance, and to have learnt noise.
-SEARCH = 4 * 10**7
-NUDGE = 0.0123  # the first threshold. From 0, rows on a grid can end on the boundary.
+from .rows.chunks import fold_in_order, thread_count
+from .units.scaling import Scaling
+from .units.training import AVERAGED, SEARCH, Lesson, Patience
 
 
 class Perceptron(Classifier):
@@ -39,6 +42,21 @@ class Perceptron(Classifier):
     shuffle : bool
         Shuffle the rows once. Rows sorted by class train badly.
     random_state : int, Generator, RandomState or None
+    fit_intercept : bool
+    eta0 : float
+        The size of a correction. From zero weights, it only scales the result.
+    class_weight : None, "balanced" or a dict
+        Like `sample_weight`, it scales each row's corrections.
+    tol, n_iter_no_change : float or None, int
+        Stop after so many epochs that raise the best accuracy by under `tol`.
+    early_stopping, validation_fraction : bool, float
+        Measure that accuracy on this share of each class, which is held out.
+    warm_start : bool
+        Start from the last fit.
+    verbose : int
+        Show a progress bar.
+    n_jobs : int or None
+        Threads, for several classes. It changes no result.
 
     Attributes
     ----------
@@ -51,7 +69,7 @@ class Perceptron(Classifier):
     """
 
     KIND = "Perceptron"
-    FIELDS = "classes_", "coef_", "intercept_"
+    FIELDS = "classes_", "coef_", "intercept_", "_progress"
     REPORTS: ClassVar[dict[str, Any]] = {
         "converged": bool,
         "n_iter": int,
@@ -59,19 +77,42 @@ class Perceptron(Classifier):
         "errors": [int],
     }
 
+    # For `partial_fit`: the columns' scaling, and the units that are still learning.
+    _progress: tuple[Scaling, Array] | None = None
+
     def __init__(
         self,
         *,
         max_iter: int | None = None,
         shuffle: bool = True,
         random_state: Any = 0,
+        fit_intercept: bool = True,
+        eta0: float = 1.0,
+        class_weight: Any = None,
+        tol: float | None = None,
+        n_iter_no_change: int = 5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        verbose: int = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.max_iter = max_iter
         self.shuffle = shuffle
         self.random_state = random_state
+        self.fit_intercept = fit_intercept
+        self.eta0 = eta0
+        self.class_weight = class_weight
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def summary(self) -> Summary:
-        rows = [["for class", *self._names()[:MOST_COLUMNS], "intercept"]]
+        rows = [["for class", *self.column_names()[:MOST_COLUMNS], "intercept"]]
         classes = self.classes_[-len(self.coef_) :]
         for name, weights, intercept in zip(classes, self.coef_, self.intercept_):
             numbers = *weights[:MOST_COLUMNS], intercept
@@ -81,8 +122,9 @@ class Perceptron(Classifier):
             title += f" {outcome(self.converged_, self.n_iter_, 'epoch')}"
         return Summary(title, rows)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        if not self.train(X, y).converged_:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.train(X, y, sample_weight)
+        if not (self.converged_ or self.early_stopping or self.tol is not None):
             kept = "best epoch's" if self._is_textbook() else "average"
             warn(
                 f"no epoch of {self.n_iter_} was free of mistakes, so the classes may "
@@ -91,51 +133,100 @@ class Perceptron(Classifier):
             )
         return self
 
-    def train(self, X: Any, y: Any) -> Self:
+    def train(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`fit`, with no warning where the classes overlap."""
-        names = arrays.column_names(X)
-        inputs = arrays.as_dense(X, names=names)
-        n, d = inputs.shape
-        classes, labels = classes_of(y, n)
+        rng, patience = arrays.generator(self.random_state), self._patience()
+        lesson, labels = self._lesson(X, y, sample_weight, rng)
+        classes, (n, d) = classes_of(labels), lesson.X.shape
+        signs, start, scaling = _signs(labels, classes), None, None
         epochs = AVERAGED
         if self.max_iter is not None:
             epochs = arrays.whole_number(self.max_iter, "max_iter", 1)
-        rng = arrays.generator(self.random_state)
-        shuffle = arrays.one_of(self.shuffle, "shuffle", (True, False))
-        positives = classes[1:] if len(classes) == 2 else classes
-        order = rng.permutation(n) if shuffle else np.arange(n)
-        labels = labels.take(order) if shuffle else labels
-        targets = (
-            (labels == c).view(np.int8) * np.int8(2) - np.int8(1) for c in positives
-        )
+        if (
+            arrays.one_of(self.warm_start, "warm_start", (True, False))
+            and self.__sklearn_is_fitted__()
+        ):
+            self.check_columns(X, d)
+            start = self._units(classes)
+        if not self._is_textbook():
+            scaling = Scaling.take_over(lesson.X, lesson.bias)
+            start = None if start is None else scaling.into(start)
+        held = patience.held_out(labels, rng) if patience else None
+        by_itself = self.max_iter is None and not patience and start is None
+        longer = SEARCH // (len(signs) * n * (d + 4) ** 2) * by_itself
 
-        if self._is_textbook():
-            runs = [
-                _kernel.train_perceptron(inputs, signs, epochs) for signs in targets
-            ]
-            units = np.array([run.best for run in runs])
-        else:
-            standard = _Standardised(inputs.take(order, axis=0))
-            longer = (
-                SEARCH // (len(positives) * n * (d + 4) ** 2) * (self.max_iter is None)
+        def train(u: int) -> Trained:
+            own = replace(
+                lesson, signs=signs[u], start=None if start is None else start[u]
             )
-            more = rng if shuffle and self.max_iter is None else None
-            runs = [standard.train(signs, epochs, longer, more) for signs in targets]
-            units = np.array([standard.undo(run.average) for run in runs])
+            own = patience.watching(own, held) if patience else own
+            if scaling is None:
+                run = own.run(epochs)
+                return run._replace(average=run.best)
+            return own.averaged(
+                epochs,
+                longer,
+                copy.deepcopy(rng) if self.shuffle and by_itself else None,
+            )
 
-        self.coef_, self.intercept_ = units[:, :-1].copy(), -units[:, -1]
-        self.mistakes_ = _totals([run.mistakes for run in runs])
-        self.errors_ = _totals([run.errors for run in runs])
-        self.classes_, self.n_iter_ = classes, len(self.mistakes_)
-        self.converged_ = self.mistakes_[-1] == 0
-        self._remember_columns(d, X)
+        runs = self._each(train, len(signs), n * d * epochs)
+        units = np.array([run.average for run in runs])
+        self._keep(X, classes, scaling.out_of(units) if scaling else units, runs)
+        self._progress = scaling and (scaling, units)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """One epoch on one more batch. The first needs `classes`, if it lacks any."""
+        if self.class_weight == "balanced" or self.early_stopping:
+            raise ValueError(
+                'partial_fit does not go with class_weight="balanced" or early_stopping'
+            )
+        lesson, labels = self._lesson(
+            X, y, sample_weight, arrays.generator(self.random_state)
+        )
+        fitted, d = self.__sklearn_is_fitted__(), lesson.X.shape[1]
+        if fitted:
+            self.check_columns(X, d)
+        classes = (
+            (self.classes_ if fitted else classes_of(labels))
+            if classes is None
+            else classes_of(np.asarray(classes))
+        )
+        for label in labels[~np.isin(labels, classes)][:1].tolist():
+            raise ValueError(
+                f"{label!r} is not one of {classes.tolist()}: give them all "
+                "as classes= in the first call"
+            )
+        signs, scaling = _signs(labels, classes), None
+        last = average = (
+            self._units(classes) if fitted else np.zeros((len(signs), d + 1))
+        )
+        if not self._is_textbook():
+            before, live = self._progress or (None, None)
+            scaling = Scaling.joined(before, lesson.X, lesson.bias)
+            average = (before or scaling).into(average)
+            last = average if live is None else live
+        runs = [
+            replace(lesson, signs=own, start=unit).run(1)
+            for own, unit in zip(signs, last)
+        ]
+        units = last = np.array([run.last for run in runs])
+        if scaling:  # As in a mixture, a batch counts as twice its share of the rows.
+            share = 2 * len(labels) / (scaling.rows + len(labels))
+            units = scaling.out_of(
+                (1 - share) * average + share * np.array([run.average for run in runs])
+            )
+        self._keep(X, classes, units, runs)
+        self._progress = scaling and (scaling, last)
         return self
 
     def decision_function(self, X: Any) -> Array:
         """Each row's net input: one number with two classes, else one for each."""
         self._require_fitted()
         inputs = arrays.as_dense(X, names=arrays.column_names(X))
-        self._check_columns(X, inputs.shape[1])
+        self.check_columns(X, inputs.shape[1])
         units = np.ascontiguousarray(np.c_[self.coef_, -self.intercept_], np.float64)
         net = [_kernel.net_inputs(inputs, unit) for unit in units]
         return net[0] if len(net) == 1 else np.column_stack(net)
@@ -146,6 +237,110 @@ class Perceptron(Classifier):
 
     def _is_textbook(self) -> bool:
         return self.max_iter is not None and not self.shuffle
+
+    def _lesson(
+        self, X: Any, y: Any, sample_weight: Any, rng: np.random.Generator
+    ) -> tuple[Lesson, Array]:
+        """The rows that count, in training order and ours to scale; their labels."""
+        inputs = arrays.as_dense(X, names=arrays.column_names(X))
+        labels, n = all_labels(y, len(inputs)), len(inputs)
+        weights = self._weights(labels, arrays.as_weights(sample_weight, n))
+        order = np.arange(n) if weights is None else np.flatnonzero(weights)
+        if arrays.one_of(self.shuffle, "shuffle", (True, False)):
+            order = order[rng.permutation(len(order))]
+        if not (self._is_textbook() and len(order) == n):
+            inputs, labels = inputs.take(order, axis=0), labels.take(order)
+        if not arrays.not_negative(self.eta0, "eta0"):
+            raise ValueError("eta0 must be above 0")
+        bias = arrays.one_of(self.fit_intercept, "fit_intercept", (True, False))
+        return Lesson(
+            inputs, labels, None if weights is None else weights[order], bool(bias)
+        ), labels
+
+    def _weights(self, labels: Array, weights: Array | None) -> Array | None:
+        if (by_class := self.class_weight) is None:
+            return weights
+        classes, places = np.unique(labels, return_inverse=True)
+        if isinstance(by_class, Mapping):
+            factors = np.array(
+                [
+                    arrays.not_negative(by_class.get(c, 1), "class_weight")
+                    for c in classes.tolist()
+                ]
+            )
+        else:
+            arrays.one_of(by_class, "class_weight, if not a dict,", (None, "balanced"))
+            totals = np.bincount(places, weights)
+            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+        return arrays.as_weights(
+            factors[places] * (1 if weights is None else weights), len(labels)
+        )
+
+    def _patience(self) -> Patience | None:
+        early = arrays.one_of(self.early_stopping, "early_stopping", (True, False))
+        share = arrays.not_negative(self.validation_fraction, "validation_fraction")
+        if not 0 < share < 1:
+            raise ValueError("validation_fraction must be between 0 and 1")
+        epochs = arrays.whole_number(self.n_iter_no_change, "n_iter_no_change", 1)
+        if self.tol is None and not early:
+            return None
+        return Patience(
+            arrays.not_negative(self.tol or 0, "tol"), epochs, share * early
+        )
+
+    def _units(self, classes: Array) -> Array:
+        if classes.tolist() != self.classes_.tolist():
+            raise ValueError(
+                "to go on, the classes must be the last fit's: "
+                f"{self.classes_.tolist()}"
+            )
+        return np.c_[self.coef_, -self.intercept_] / self.eta0
+
+    def _each(
+        self, train: Callable[[int], Trained], count: int, work: int
+    ) -> list[Trained]:
+        threads = thread_count(self.n_jobs) if work > 10**6 else 1
+        with progress_bar(bool(self.verbose), "unit", count) as tick:
+            return fold_in_order(
+                lambda u: [tick(train(u))],
+                count,
+                operator.iadd,
+                threads,
+                threading.Event(),
+            )
+
+    def _keep(self, X: Any, classes: Array, units: Array, runs: list[Trained]) -> None:
+        self.coef_, self.intercept_ = (
+            self.eta0 * units[:, :-1],
+            -self.eta0 * units[:, -1],
+        )
+        self.mistakes_ = _totals([run.mistakes for run in runs])
+        self.errors_ = _totals([run.errors for run in runs])
+        self.classes_, self.n_iter_ = classes, len(self.mistakes_)
+        self.converged_ = all(run.mistakes[-1] == 0 for run in runs)
+        self._remember_columns(units.shape[1] - 1, X)
+
+    def _fields(self, params: Document) -> Document:
+        if isinstance(params["class_weight"], Mapping):  # JSON's keys are all text.
+            params["class_weight"] = [
+                params["class_weight"].get(c, 1) for c in self.classes_.tolist()
+            ]
+        fields = super()._fields(params)
+        if self._progress:
+            scaling, last = self._progress
+            fields["progress"] = {
+                "rows": scaling.rows,
+                "centre": scaling.centre,
+                "sigmas": scaling.sigmas,
+                "units": last,
+            }
+        return fields
+
+    def _check_params(self) -> None:
+        if isinstance(self.class_weight, list):
+            self.class_weight = dict(
+                zip(self.classes_.tolist(), self.class_weight, strict=True)
+            )
 
     def _restore(self, document: Document) -> None:
         self.classes_ = documents.classes(document["classes"])
@@ -158,74 +353,24 @@ class Perceptron(Classifier):
         self.n_features_in_ = coef.shape[1]
         self.coef_ = arrays.as_parameter(coef, "coef", (units, self.n_features_in_))
         self.intercept_ = arrays.as_parameter(intercept, "intercept", (units,))
+        if "progress" in document:
+            d, parts = self.n_features_in_, document["progress"]
+            shapes = {"centre": (d,), "sigmas": (d,), "units": (units, d + 1)}
+            centre, sigmas, last = (
+                arrays.as_parameter(documents.numbers(parts, name), name, shape)
+                for name, shape in shapes.items()
+            )
+            self._progress = (
+                Scaling(arrays.whole_number(parts["rows"], "rows", 1), centre, sigmas),
+                last,
+            )
 
 
 def _totals(counts: list[list[int]]) -> list[int]:
     return list(map(sum, zip_longest(*counts, fillvalue=0)))
 
 
-class _Standardised:
-    """Takes over an array of inputs, and gives each column mean 0 and variance 1.
-
-    A wild value sets neither, and its row is drawn in, which leaves it on its side of
-    any boundary that passes near the other rows.
-    """
-
-    def __init__(self, X: Array) -> None:
-        some = np.sort(X[:: 1 + len(X) // 256], axis=0)
-        ends = (len(some) + 40) // 50
-        some = some.clip(some[ends], some[-1 - ends])
-        self.centre, usual = some.mean(axis=0), some.std(axis=0)
-        X -= self.centre
-        sigmas = np.sqrt(np.einsum("nd,nd->d", X, X) / len(X))
-        if not np.isfinite(sigmas).all():
-            raise ValueError("the inputs are too large to square: rescale them")
-        rounding = 1e-13 * abs(self.centre)  # A column that varies by less is constant.
-        wild = (sigmas > 10 * usual) & (usual > rounding)
-        sigmas[wild] = usual[wild]
-        self.scale = 1 / np.where(sigmas > rounding, sigmas, np.inf)
-        X *= self.scale
-        if wild.any():
-            X /= np.maximum(abs(X[:, wild]).max(axis=1, keepdims=True) / 30, 1)
-        self.X = X
-
-    def undo(self, unit: Array) -> Array:
-        weights = unit[:-1] * self.scale
-        return np.append(weights, unit[-1] + weights @ self.centre)
-
-    def train(
-        self, signs: Array, epochs: int, longer: int, rng: np.random.Generator | None
-    ) -> Trained:
-        """Its `average` is the result, and makes no errors if its `last` makes none."""
-        X = self.X
-        run = _kernel.train_perceptron(X, signs, epochs, NUDGE)
-        average, left = run.average, epochs - len(run.mistakes)
-        # A run that ends early owes much to its order. Spend the other epochs on more.
-        while rng and left >= len(run.mistakes):
-            order = rng.permutation(len(X))
-            other = _kernel.train_perceptron(
-                X.take(order, axis=0), signs[order], left, NUDGE
-            )
-            average, left = average + other.average, left - len(other.mistakes)
-        if run.mistakes[-1] and longer > epochs:
-            run = self._separate(signs, min(longer, 10**5)) or run
-        if run.mistakes[-1]:
-            return run
-        margins = signs * _kernel.net_inputs(X, average)
-        if (wrong := margins <= 0).any():
-            # Training on would only add the last weights in, again and again.
-            gains = signs[wrong] * _kernel.net_inputs(X[wrong], run.last)
-            times = 2 * (-margins[wrong] / np.maximum(gains, 1e-9)).max() + 1e-3
-            average = (average + times * run.last) / (1 + times)
-        return run._replace(average=average)
-
-    def _separate(self, signs: Array, epochs: int) -> Trained | None:
-        """A run that ends with no mistakes, if whitened columns give one.
-
-        The mistakes needed grow as (radius / margin)^2, which correlations inflate.
-        """
-        values, vectors = np.linalg.eigh(self.X.T @ self.X / len(self.X))
-        rotation = vectors * (values > 1e-14) / np.sqrt(np.maximum(values, 1e-14))
-        run = _kernel.train_perceptron(self.X @ rotation, signs, epochs, NUDGE)
-        run.last[:-1] = rotation @ run.last[:-1]
-        return None if run.mistakes[-1] else run
+def _signs(labels: Array, classes: Array) -> list[Array]:
+    """For each unit, +1 in the rows of its class and -1 in the others."""
+    positives = classes[1:] if len(classes) == 2 else classes
+    return [(labels == c).view(np.int8) * np.int8(2) - np.int8(1) for c in positives]

@@ -101,12 +101,13 @@ def test_predict_makes_no_array_of_rows_by_classes(rule, classes):
     assert (labels == np.resize(y, len(many))).mean() > 0.99
 
 
-@pytest.mark.parametrize("model", [MixtureClassifier(), Perceptron()], ids=repr)
 @pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
 @pytest.mark.parametrize("kind", [list, pd.Series])
-def test_a_missing_label_is_no_class(model, missing, kind):
+def test_a_missing_label_is_no_class(missing, kind):
+    y = kind(["a", "a", "b", missing, "b", "nan"])
+    assert MixtureClassifier().fit(blobs(6), y).classes_.tolist() == ["a", "b", "nan"]
     with pytest.raises(ValueError, match=r"missing label.* in row 3"):
-        model.fit(blobs(6), kind(["a", "a", "b", missing, "b", "nan"]))
+        Perceptron().fit(blobs(6), y)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -13,6 +13,7 @@ from support import (
     quietly,
 )
 
+import pyem
 from pyem import (
     Perceptron,
     _kernel,
@@ -135,3 +136,80 @@ def test_a_column_that_varies_only_by_rounding_gets_no_weight():
     assert (
         Perceptron().fit(np.c_[blobs(), ones], np.arange(200) // 100).coef_[0, 2] == 0
     )
+
+
+def shuffled_blobs(n=2000, k=2):
+    order = np.random.default_rng(0).permutation(n)
+    return blobs(n, 3, k, gap=1.2)[order], (order * k // n)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "options", [{}, {"fit_intercept": False}, {"class_weight": {0: 3, 1: 1}}], ids=str
+)
+def test_an_epoch_in_order_is_scikit_learns_with_twice_the_step(options):
+    """The handout corrects by label - guess, which is 2."""
+    X, y = shuffled_blobs(300)
+    y[0], weights = 1, np.random.default_rng(0).uniform(0.1, 2, 300)
+    ours = Perceptron(max_iter=1, shuffle=False, eta0=0.25, **options)
+    theirs = sklearn.linear_model.Perceptron(shuffle=False, eta0=0.5, **options)
+    for part in np.split(np.arange(300), 3):
+        for model in ours, theirs:
+            model.partial_fit(
+                X[part], y[part], classes=[0, 1], sample_weight=weights[part]
+            )
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, 1e-10)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, 1e-10)
+
+
+def test_it_has_scikit_learns_parameters_but_the_penalties():
+    lacking = (
+        sklearn.linear_model.Perceptron().get_params().keys()
+        - Perceptron().get_params()
+    )
+    assert lacking == {"penalty", "alpha", "l1_ratio"}
+
+
+def test_weights_move_the_boundary_and_zeros_remove_rows():
+    X, y = shuffled_blobs()
+    plain, heavy = Perceptron().train(X, y), Perceptron().train(X, y, 1 + 9 * y)
+    assert heavy.predict(X).mean() > plain.predict(X).mean() + 0.1
+    by_class = Perceptron(class_weight={1: 10}).train(X, y)
+    assert by_class.coef_.tolist() == heavy.coef_.tolist()
+    few = (y == 0) | (np.arange(2000) < 200)
+    balanced = Perceptron(class_weight="balanced").train(X[few], y[few])
+    assert balanced.predict(X).mean() == pytest.approx(0.5, abs=0.07)
+    masked = Perceptron().train(X, y, few * 1.0)
+    assert masked.coef_.tolist() == Perceptron().train(X[few], y[few]).coef_.tolist()
+
+
+@pytest.mark.parametrize("size", [1, 50])
+def test_a_stream_in_any_units_does_as_well_as_a_fit_and_can_be_saved(size, tmp_path):
+    X, y = shuffled_blobs()
+    X = X * [1e-6, 1, 1e6] + [0, 1e6, 0]
+    model = Perceptron(class_weight={0: 1, 1: 1})
+    for i in range(0, 2000, size):
+        pyem.save(model, tmp_path / "m.json") if i + size == 2000 else None
+        model.partial_fit(X[i : i + size], y[i : i + size], classes=[0, 1])
+    assert model.score(X, y) > Perceptron().train(X, y).score(X, y) - 0.01
+    again = pyem.load(tmp_path / "m.json").partial_fit(X[-size:], y[-size:])
+    assert again.coef_.tolist() == model.coef_.tolist()
+    with pytest.raises(ValueError, match="7 is not one of"):
+        model.partial_fit(X[:1], [7])
+
+
+@pytest.mark.parametrize("options", [{"tol": 0.01}, {"early_stopping": True}], ids=str)
+def test_it_stops_when_it_gains_no_more(options):
+    X, y = shuffled_blobs()
+    model = Perceptron(max_iter=1000, n_iter_no_change=3, **options).fit(X, y)
+    assert 4 <= model.n_iter_ < 20 and model.score(X, y) > 0.83
+
+
+def test_a_warm_start_goes_on_and_threads_change_nothing():
+    X = blobs(200, gap=8)
+    model = Perceptron(warm_start=True, eta0=3).fit(X, np.arange(200) < 100)
+    before = model.coef_
+    assert model.fit(X, np.arange(200) < 100).mistakes_ == [0]
+    np.testing.assert_allclose(model.coef_, before)
+    one, two = (Perceptron(n_jobs=n).train(*shuffled_blobs(30_000, 3)) for n in (1, 2))
+    assert one.coef_.tolist() == two.coef_.tolist()

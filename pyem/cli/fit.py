@@ -18,6 +18,7 @@ from ..fitting.plan import check_size
 from ..fitting.result import CRITERIA
 from ..mixture import GaussianMixture
 from ..selection import Selection, select
+from ..uncertainty import MOST_RESAMPLES, bootstrap
 from . import summary
 from .inputs import TABLE_HELP, read, table_options
 from .options import ANIMATIONS, PICTURES, Add, note, path, plot_kind, whole
@@ -66,6 +67,12 @@ def options(add: Add) -> None:
         choices=("conjugate",),
         help="maximise the posterior under mclust's default prior",
     )
+    add(
+        "--bootstrap",
+        type=whole(2, MOST_RESAMPLES),
+        metavar="N",
+        help="print standard errors, from N resamples",
+    )
     add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
     add("--out", type=path, metavar="MODEL.json", help="save the model")
     add(
@@ -91,11 +98,12 @@ def run(args: Namespace) -> None:
         args.history
         or animated
         or args.noise
+        or args.bootstrap
         or args.init != "auto"
         or args.criterion != "bic"
     ):
         raise ValueError(
-            "--label does not go with --history, --init, --noise, "
+            "--label does not go with --history, --init, --noise, --bootstrap, "
             "--criterion or an animation"
         )
     if args.label and len(args.covariance or ()) > 1:
@@ -121,10 +129,20 @@ def run(args: Namespace) -> None:
         write_trace(trace_of(model), args.history, table.columns)
     if args.plot:
         _draw(model, selection, table, args.plot, animated)
+    errors = None
+    if args.bootstrap:
+        errors = bootstrap(
+            model,
+            table,
+            args.bootstrap,
+            sample_weight=table.weights,
+            random_state=args.seed,
+            verbose=sys.stderr.isatty(),
+        )
     if args.json:
-        print(json.dumps(summary.as_json(model, selection, table), indent=2))
+        print(json.dumps(summary.as_json(model, selection, table, errors), indent=2))
     else:
-        print(summary.as_text(model, selection, table))
+        print(summary.as_text(model, selection, table, errors))
 
 
 def _fit_mixture(

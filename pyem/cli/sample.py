@@ -5,8 +5,8 @@ from argparse import Namespace
 
 from .._kernel import csv_text
 from ..display import default_names
+from ..estimator.density import Density
 from ..files.writing import csv_line
-from ..mixture import GaussianMixture
 from ..rows.arrays import generator
 from . import summary
 from .inputs import BATCH, MODEL_HELP, load_model
@@ -23,7 +23,7 @@ def options(add: Add) -> None:
 
 def run(args: Namespace) -> None:
     model, rng = load_model(args.model), generator(args.seed)
-    if not isinstance(model, GaussianMixture):
+    if not isinstance(model, Density):
         raise ValueError(f"{args.model} holds a classifier, and sample needs a mixture")
     d = model.n_features_in_
     names, order = summary.names_of(model), list(range(d))

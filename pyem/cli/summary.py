@@ -6,16 +6,20 @@ import numpy as np
 
 from ..classifier import MixtureClassifier
 from ..display import outcome
+from ..estimator.labels import known_labels
 from ..files.tables import Table
 from ..mixture import GaussianMixture
 from ..selection import Selection
+from ..uncertainty import Bootstrap
 
 
 def names_of(model: Any) -> list[str] | None:
     return list(getattr(model, "feature_names_in_", ())) or None
 
 
-def as_json(model: Any, selection: Selection | None, table: Table) -> dict[str, Any]:
+def as_json(
+    model: Any, selection: Selection | None, table: Table, errors: Bootstrap | None
+) -> dict[str, Any]:
     common = {"rows": len(table), "columns": table.columns}
     if isinstance(model, MixtureClassifier):
         return common | {
@@ -29,17 +33,26 @@ def as_json(model: Any, selection: Selection | None, table: Table) -> dict[str, 
     if selection:
         result["selection"] = [r._asdict() for r in selection.fitted]
         result |= {"n_noise": selection.n_noise, "noise_rows": selection.noise_rows}
+    if errors:
+        result["standard_errors"] = {
+            name: part.tolist()
+            for name, part in errors.standard_errors._asdict().items()
+        }
     return result
 
 
-def as_text(model: Any, selection: Selection | None, table: Table) -> str:
+def as_text(
+    model: Any, selection: Selection | None, table: Table, errors: Bootstrap | None
+) -> str:
     summary, size = (
         model.summary(),
         f"{len(table):,} rows and {table.shape[1]} column(s)",
     )
     if isinstance(model, MixtureClassifier):
         accuracy = model.score(table, table.labels, table.weights)
-        title = f"A classifier for {size}. It gets {accuracy:.1%} of them right."
+        labelled = len(known_labels(table.labels, len(table))[0])
+        which = "them" if labelled == len(table) else f"the {labelled:,} with labels"
+        title = f"A classifier for {size}. It gets {accuracy:.1%} of {which} right."
         return str(summary._replace(title=title))
     title = (
         f"{model.n_components} component(s) with {model.covariance_type} covariance"
@@ -48,7 +61,7 @@ def as_text(model: Any, selection: Selection | None, table: Table) -> str:
         f"Log-likelihood {model.log_likelihood_:.3f}, BIC "
         f"{model.bic(table, table.weights):.3f}."
     )
-    parts = [summary._replace(title=title), selection and selection.summary(5)]
+    parts = [summary._replace(title=title), errors, selection and selection.summary(5)]
     return "\n\n".join(map(str, filter(None, parts)))
 
 

@@ -1,7 +1,7 @@
 """GaussianMixture's fitted arrays, which programs read and also assign."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -93,10 +93,10 @@ class _Part:
 
 
 class Parameters(Estimator):
-    FIELDS = ("_built",)
+    FIELDS: ClassVar[tuple[str, ...]] = ("_built",)
     n_components: int
     covariance_type: str
-    noise = False  # in older pickles
+    noise = False
 
     weights_ = _Part()
     means_ = _Part()
@@ -128,6 +128,17 @@ class Parameters(Estimator):
             )
         return mixture
 
+    def like_params(self, purpose: str) -> Mixture:
+        """The fitted parameters, if `set_params` has not left them behind."""
+        last = self.as_mixture()
+        wanted = form_named(self.covariance_type), self.n_components, not self.noise
+        if (last.form, last.k, last.box is None) != wanted:
+            raise ValueError(
+                f"{purpose} needs the last fit's n_components, "
+                "covariance_type and noise"
+            )
+        return last
+
     def _hold(self, mixture: Mixture) -> None:
         # Private copies: `means_` may be changed in place, and the history must not be.
         self._built = mixture.replace()
@@ -137,7 +148,8 @@ class Parameters(Estimator):
     def _fields(self, params: Document) -> Document:
         m = self.as_mixture()
         params |= {"n_components": m.k, "covariance_type": m.form.name}
-        params |= {"noise": m.box is not None}
+        if "noise" in params:
+            params["noise"] = m.box is not None
         parts = {
             "weights": m.weights,
             "means": m.means,

@@ -1,5 +1,6 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from functools import cache
@@ -79,7 +80,7 @@ class Estimator:
     def _repr_html_(self) -> str | None:
         return self.summary().html() if self.__sklearn_is_fitted__() else None
 
-    def _names(self) -> list[str]:
+    def column_names(self) -> list[str]:
         self._require_fitted()
         names = getattr(self, "feature_names_in_", None)
         return default_names(self.n_features_in_) if names is None else list(names)
@@ -93,15 +94,45 @@ class Estimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
     def get_metadata_routing(self) -> Any:
-        """Tells scikit-learn that `sample_weight` is wanted where it is accepted."""
+        """Tells scikit-learn what is wanted. By default that is `sample_weight`."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
+        if "_metadata_request" in vars(self):  # scikit-learn's clones keep this one.
+            return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
-        for name in ("fit", "fit_predict", "score"):
-            method: Callable[..., Any] = getattr(self, name, lambda: None)
-            if "sample_weight" in inspect.signature(method).parameters:
-                getattr(request, name).add_request(param="sample_weight", alias=True)
+        for method in ("fit", "partial_fit", "fit_predict", "score"):
+            for name in self._metadata(method):
+                getattr(request, method).add_request(
+                    param=name, alias=name == "sample_weight" or None
+                )
         return request
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Which metadata scikit-learn should pass, as in `sample_weight=False`."""
+        return self._request("fit", aliases)
+
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        return self._request("partial_fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        return self._request("score", aliases)
+
+    def _metadata(self, method: str) -> list[str]:
+        function: Callable[..., Any] = getattr(self, method, lambda: None)
+        return [
+            name
+            for name in inspect.signature(function).parameters
+            if name in ("sample_weight", "labels", "classes")
+        ]
+
+    def _request(self, method: str, aliases: dict[str, Any]) -> Self:
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            if name not in self._metadata(method):
+                raise TypeError(f"{method} takes no metadata named {name!r}")
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request: Any = request
+        return self
 
     def to_document(self) -> Document:
         """The fitted model, in the format that docs/files.md describes."""
@@ -153,18 +184,22 @@ class Estimator:
 
     def __setstate__(self, state: Document) -> None:
         if state.get("format") != "pyem":  # Release 0.1.0 pickled only attributes.
-            vars(self).update(state)
+            vars(self).update(self._defaults() | state)
             return
         check_version(state, "this pickle")
         if "estimator" in state:
             self._restore(state)
             if positions := positions_in(state, self.n_features_in_):
                 self.column_positions_ = positions
-        vars(self).update(state["attributes"])
+        vars(self).update(self._defaults() | state["attributes"])
 
     def _fields(self, params: Document) -> Document:
         """Its own keys in a document. It may bring `params` into line with them."""
-        return {name.removesuffix("_"): getattr(self, name) for name in self.FIELDS}
+        return {
+            name.removesuffix("_"): getattr(self, name)
+            for name in self.FIELDS
+            if name[0] != "_"
+        }
 
     def _restore(self, document: Document) -> None:
         raise NotImplementedError
@@ -191,10 +226,10 @@ class Estimator:
         self, X: Any, n_jobs: int | None, sample_weight: Any = None
     ) -> Rows:
         rows = as_rows(X, sample_weight, n_jobs)
-        self._check_columns(X, rows.d)
+        self.check_columns(X, rows.d)
         return rows
 
-    def _check_columns(self, X: Any, d: int) -> None:
+    def check_columns(self, X: Any, d: int) -> None:
         names = column_names(X)
         fitted = list(getattr(self, "feature_names_in_", ())) if names else None
         if fitted and names != fitted:

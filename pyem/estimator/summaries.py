@@ -4,6 +4,7 @@ import numpy as np
 
 from ..display import MOST_COLUMNS, to_its_sigma
 from ..gaussians import Mixture
+from ..rows import Array
 
 
 def components(m: Mixture, names: list[str]) -> list[list[str]]:
@@ -17,6 +18,15 @@ def components(m: Mixture, names: list[str]) -> list[list[str]]:
         spans = (f"{low:.4g} to {high:.4g}" for low, high in m.box.T[: len(shown)])
         rows.append(["noise", f"{m.noise_weight:.4f}", *spans])
     return rows
+
+
+def errors(weights: Array, means: Array, names: list[str]) -> list[list[str]]:
+    shown = names[:MOST_COLUMNS]
+    rows = np.c_[weights, means[:, : len(shown)]]
+    return [
+        ["component", "weight", *shown],
+        *([str(j), *(f"{x:.3g}" for x in row)] for j, row in enumerate(rows)),
+    ]
 
 
 def footnote(d: int) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..bayesian import BayesianGaussianMixture
 from ..classifier import MixtureClassifier
 from ..estimator import documents
 from ..mixture import GaussianMixture
 from ..perceptron import Perceptron
 from .writing import AnyPath, replacing
 
-Model = GaussianMixture | Perceptron | MixtureClassifier
+Model = GaussianMixture | BayesianGaussianMixture | Perceptron | MixtureClassifier
 
 
 def save(model: Model, path: AnyPath) -> None:
@@ -29,7 +30,7 @@ def dumps(model: Model) -> str:
             f"cannot save a {type(model).__name__}: it is no pyem estimator"
         )
     document = {"format": "pyem", "version": documents.VERSION} | model.to_document()
-    if not isinstance(model, GaussianMixture):
+    if isinstance(model, Perceptron | MixtureClassifier):
         documents.classes(model.classes_.tolist())
     lines = (
         f"  {json.dumps(key)}: {json.dumps(value, default=_plain, allow_nan=False)}"
@@ -54,7 +55,7 @@ def loads(content: bytes, name: str) -> Model:
         raise ValueError(f'{name} is not a model file: it lacks "format": "pyem"')
     documents.check_version(document, name)
     try:
-        kinds = Perceptron, MixtureClassifier
+        kinds = BayesianGaussianMixture, Perceptron, MixtureClassifier
         kind = next(
             (k for k in kinds if document["estimator"] == k.KIND), GaussianMixture
         )

@@ -1,6 +1,7 @@
 """A whole fit: search on a bounded objective, then finish by maximum likelihood."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -13,7 +14,7 @@ from ..gaussians.objective import THOROUGH, Objective, Shares
 from ..gaussians.prior import Conjugate, Shrinkage
 from ..rows import Array
 from ..rows.chunks import Rows
-from . import noise, tolerances
+from . import known, noise, tolerances
 from .climb import Climb, Collapsed, Watcher, progress
 from .judge import LIGHT, Partition
 from .partitions import Partitions
@@ -60,7 +61,8 @@ class Fitter:
         self.plan, self.watcher = plan, watcher
         self.survey, self.sample = survey, sample = partitions.survey, partitions.sample
         self.rows, self.several = survey.rows, plan.k + plan.noise > 1
-        self.everything = sample.rows if sample.whole else survey.rows
+        labelled = plan.allowed is not None  # The sample has no labels.
+        self.everything = sample.rows if sample.whole and not labelled else survey.rows
         self.seeder = Seeder(plan, partitions, self.objective)
         plain = (
             not (survey.holes or plan.conjugate or plan.fixed) and plan.ridge is None
@@ -72,7 +74,9 @@ class Fitter:
 
     def fit(self, start: Mixture | None = None) -> Fit:
         plan, worst = self.plan, None
-        if not self.several or (
+        if plan.allowed is not None and self.several and plan.given.means is None:
+            start = self.search_with_labels(plan.allowed)
+        elif not self.several or (
             not start and (plan.given.means is not None or plan.n_starts == 1)
         ):
             start = next(self.seeder.starts())
@@ -102,7 +106,9 @@ class Fitter:
         """Steps on the sample's bounded objective, and the likelihood reached."""
         rows = self.sample.rows
         if self.is_quick:
-            pooled = start.pooled if isinstance(start, Shares) else _pooled(start)
+            pooled = (
+                start.pooled if isinstance(start, Shares) else pooled_variances(start)
+            )
             objective, tol = (
                 self.bounded(rows, pooled),
                 tolerances.CRAWL * rows.total_weight,
@@ -114,21 +120,46 @@ class Fitter:
         return run.parameters, run.log_likelihood
 
     def search(self) -> Mixture:
-        plan, sample = self.plan, self.sample
+        runs = (self.trial(start, self.sample) for start in self.starts())
+        return self.winner(runs, self.sample.rows)
 
+    def search_with_labels(self, allowed: Array) -> Mixture:
+        """Each start is renumbered to suit the labels, and tried pulled to them too."""
+        some = known.Rehearsal.of(self.rows, allowed, self.sample, self.plan)
+
+        def runs() -> Iterator[Climb]:
+            for start in self.starts():
+                start = some.matched(start)
+                objective = replace(
+                    self.bounded(some.rows, pooled_variances(start)),
+                    allowed=some.allowed,
+                )
+                pull = Climb(
+                    replace(objective, rows=some.stressed), start, False, None, False
+                )
+                for first in (
+                    start,
+                    pull.until(
+                        min(known.PULLS, self.plan.stopping.max_iter)
+                    ).parameters,
+                ):
+                    run = self.climb(objective, first)
+                    run.tol = tolerances.ROUGH * some.rows.total_weight
+                    yield run
+
+        return self.winner(runs(), some.rows)
+
+    def starts(self) -> Iterator[Mixture]:
+        return islice(
+            self.seeder.starts(), self.plan.count_starts(self.rows, len(self.sample.X))
+        )
+
+    def winner(self, runs: Iterator[Climb], rows: Rows) -> Mixture:
         def judge(run: Climb) -> Verdict:
             return Partition(run.objective, run.objective.latest, self.survey).verdict()
 
-        # As many starts as take about 50 ms, or as long as 10 passes over all the data.
-        # On small data the time goes to Python, and grows with the number of seeds.
-        cost = plan.form.cost(plan.k, self.rows.d)
-        affordable = max(5e7, 10 * self.rows.n * cost) / (20 * cost * len(sample.X))
-        count = plan.n_starts or int(max(3, min(affordable, max(12, 72 // plan.k), 24)))
-        runs = (
-            self.trial(start, sample) for start in islice(self.seeder.starts(), count)
-        )
         return contest(
-            runs, judge, _margin(sample.rows), plan.stopping.max_iter
+            runs, judge, _margin(rows), self.plan.stopping.max_iter
         ).parameters
 
     def take_in_strays(self, best: Mixture) -> tuple[Mixture, Found | None]:
@@ -180,7 +211,9 @@ class Fitter:
             plain.floor = self.survey.sound if self.several else plain.floor
             start = self.stepped(start)
             run = self.complete(
-                self.climb(self.bounded(self.everything, _pooled(start)), start)
+                self.climb(
+                    self.bounded(self.everything, pooled_variances(start)), start
+                )
             )
             start = self.partition(run.parameters).regularised()
             if noise_weight is not None:
@@ -207,6 +240,7 @@ class Fitter:
             plan.ridge,
             box=box,
             rounds=rounds,
+            allowed=plan.allowed if rows is self.rows else None,
         )
         found.resolution = (
             survey.resolution if np.count_nonzero(survey.resolution) else None
@@ -247,7 +281,7 @@ class Fitter:
         )
 
     def trial(self, start: Mixture, sample: Sample) -> Climb:
-        run = self.climb(self.bounded(sample.rows, _pooled(start)), start)
+        run = self.climb(self.bounded(sample.rows, pooled_variances(start)), start)
         free = 0 if sample.whole else count_parameters(start, start.d, ())
         run.tol = tolerances.for_ranking(free, len(sample.X)) * sample.rows.total_weight
         return run
@@ -275,7 +309,7 @@ class Fitter:
         return Fitter(plan, self.seeder.partitions).fit().run.parameters
 
 
-def _pooled(mixture: Mixture) -> Array:
+def pooled_variances(mixture: Mixture) -> Array:
     form, weights = mixture.form, mixture.weights
     return form.pool(weights / weights.sum()) @ form.diagonal(mixture.covariances)
 

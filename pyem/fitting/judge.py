@@ -100,11 +100,7 @@ class Partition:
         objective, d, value = self.objective, old.d, sums.log_likelihood / self.unit
         if "covariances" in objective.fixed:  # Then the likelihood is a fair judge.
             return Verdict(value, value)
-        # Without the Gaussians' part, the log-likelihood is the labels' cost less
-        # their entropy.
-        each = form.log_determinants(old.scales, d) + old.traces(self.survey.resolution)
-        trace = form.trace(old.covariances, sums.second, d) / self.unit
-        labels = value + (float(self.counts @ each) + trace) / 2
+        labels = sums.labels_cost(self.survey.resolution) / self.unit
         means = d / 2 * sum(math.log(max(n, 1)) for n in self.sizes.tolist())
         cells = d * sum(self.sizes.tolist())  # With noise, their number varies.
         evidence = (

@@ -27,12 +27,17 @@ def bounding_box(rows: Rows, census: Array) -> Array:
     box = ordered[np.arange(rows.d), [trim, counts - 1 - trim]]
     for where in Rows(census), rows:
         for _ in range(8):  # Each round can make it seven times as wide.
-            width = np.where(box[1] > box[0], box[1] - box[0], np.inf)
-            fences = np.nan_to_num(box) + np.outer([-REACH, REACH], width)
-            before, box = box, where.fold(partial(_extent, fences), combine=_wider)
+            before, box = box, reached(box, where)
             if np.array_equal(before, box):
                 break
     return box
+
+
+def reached(box: Array, rows: Rows) -> Array:
+    """The extent of the values that are within reach of the box."""
+    width = np.where(box[1] > box[0], box[1] - box[0], np.inf)
+    fences = np.nan_to_num(box) + np.outer([-REACH, REACH], width)
+    return rows.fold(partial(_extent, fences), combine=wider)
 
 
 def _extent(fences: Array, chunk: Chunk) -> Array:
@@ -45,7 +50,7 @@ def _extent(fences: Array, chunk: Chunk) -> Array:
     )
 
 
-def _wider(a: Array, b: Array) -> Array:
+def wider(a: Array, b: Array) -> Array:
     return np.array((np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
 
 

@@ -60,12 +60,24 @@ class Plan:
     ridge: Array | None = None
     conjugate: bool = False
     noise: bool = False
+    allowed: Array | None = None  # the components that each row may be in: see known.py
     method: str = "auto"
     n_starts: int | None = None
     earlier: Sequence[float] = ()  # On a warm start, the last fit's final values
     collapsed: Collection[int] = ()  # and its collapsed components
     textbook: bool = False  # Only take steps, whatever they lead to.
     report_every: int = 0  # steps, on a progress bar
+
+    def count_starts(self, rows: Rows, sampled: int, most: int = 24) -> int:
+        """As many as take about 50 ms, or as long as 10 passes over all the rows.
+
+        On small data the time goes to Python, and grows with the number of seeds.
+        """
+        cost = self.form.cost(self.k, rows.d)
+        affordable = max(5e7, 10 * rows.n * cost) / (20 * cost * sampled)
+        return self.n_starts or int(
+            max(3, min(affordable, max(12, 72 // self.k), most))
+        )
 
     def survey(self, rows: Rows) -> Survey:
         free = self.ridge is None and not {"means", "covariances"} & {*self.fixed}

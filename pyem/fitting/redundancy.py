@@ -60,6 +60,43 @@ class Redundancy:
         noise = np.maximum(1e-4 * spread, slack)[dropped] ** 2
         return cls(rows, kept, dropped, origin, loadings[:, kept], noise)
 
+    @classmethod
+    def lasting(
+        cls, m: Mixture, columns: list[int], rows: Rows
+    ) -> "tuple[Mixture, Redundancy | None]":
+        """Those of a fitted mixture's redundant columns that are so in new rows too.
+
+        In the mixture that comes with them, the others are as wide as these rows need.
+        """
+        if not columns:
+            return m, None
+        form, dropped, origin = m.form, np.array(columns), m.means[0]
+        kept = np.setdiff1d(np.arange(m.d), dropped)
+        slopes, rest = form.regression(m.covariances[:1], kept, dropped)
+        loadings = np.zeros((len(dropped), len(kept))) if slopes is None else slopes[0]
+        noise = np.resize(form.diagonal(rest), len(dropped))
+
+        def squares(chunk: Chunk) -> Array:
+            chunk.refuse(np.isinf(chunk.X))
+            x = chunk.X - origin
+            errors = np.nan_to_num(x[:, dropped] - x[:, kept] @ loadings.T)
+            return chunk.row_weights() @ np.square(errors)
+
+        errors = rows.fold(squares, rows.d * float(len(dropped))) / rows.total_weight
+        # A sphere has no thin noise to hide an error in.
+        broken = errors > 16 * noise * (form.summed(m.d) == 1)
+        if not broken.any():
+            return m, cls(rows, kept, dropped, origin, loadings, noise)
+        more = np.bincount(dropped, errors * broken, m.d) * (form.summed(m.d) == 1)
+        wider = Mixture(
+            form,
+            m.weights,
+            m.means,
+            m.covariances + form.from_variances(more),
+            box=m.box,
+        )
+        return cls.lasting(wider, dropped[~broken].tolist(), rows)
+
     def restore(self, mixture: Mixture) -> Mixture:
         form, order = mixture.form, np.argsort(np.append(self.kept, self.dropped))
         more = np.tile(self.origin[self.dropped], (mixture.k, 1))

@@ -50,7 +50,7 @@ class Fit:
     def order(self) -> list[int]:
         """As given; or else by their means, so that every seed numbers them alike."""
         means = self.run.parameters.means
-        if self.plan.given:
+        if self.plan.given or self.plan.allowed is not None:
             return list(range(len(means)))
         # Means that differ only by the tolerance must count as equal.
         places = np.rint(1000 * (means - self.survey.centre) / self.survey.spread)
@@ -72,7 +72,8 @@ class Fit:
         redundancy, gain = self.survey.redundancy, 0.0
         if redundancy:
             whole = self.restored(self.run.parameters)
-            gain = whole.log_likelihood(redundancy.rows) - self.run.log_likelihood
+            gain = whole.log_likelihood(redundancy.rows)
+            gain -= self.run.parameters.log_likelihood(self.survey.rows)
 
         def entry(step: em.Step[Mixture]) -> Iteration:
             m, values = step.parameters, (step.log_likelihood, step.log_posterior)

@@ -131,20 +131,15 @@ class Survey:
         most = np.where(resolution < self.resolution, 12 * resolution, self.most)
         return replace(self, resolution=resolution, grain=resolution, most=most)
 
-    def by_group(self, rows: Rows, groups: list[Array]) -> Iterator[Self]:
-        """One for each group of row numbers, which knows the variances within all."""
-
-        def own(group: Array) -> Rows:
-            weights = None if rows.weights is None else rows.weights[group]
-            return Rows(rows.X[group], weights, rows.names, rows.n_jobs)
-
+    def by_group(self, groups: list[Rows]) -> Iterator[Self]:
+        """One for each group of the rows, which knows the variances within all."""
         columns = self.redundancy.kept if self.redundancy else slice(None)
-        counts, scatters = zip(*(_scatter(own(group), columns) for group in groups))
+        counts, scatters = zip(*(_scatter(group, columns) for group in groups))
         pooled = self.credible(sum(scatters) / sum(counts) + self.grain)
         for group, count in zip(groups, counts):
             for a in np.flatnonzero(count == 0).tolist():
                 raise ValueError(f"column {self.rows.names[a]!r} has no values")
-            part = replace(self, rows=own(group), least=pooled, most=pooled)
+            part = replace(self, rows=group, least=pooled, most=pooled)
             if found := self.redundancy:
                 found = replace(found, rows=part.rows)
                 part = replace(part, rows=part.rows.only(found.kept), redundancy=found)

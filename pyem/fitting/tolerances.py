@@ -29,6 +29,11 @@ def for_selecting(rows: float) -> float:
     return min(max(0.01 / rows, LOOSEST), ROUGH)
 
 
+def for_resampling(rows: float) -> float:
+    """A thousandth of a nat in all moves no estimate by a twentieth of its error."""
+    return 1e-3 / rows
+
+
 @dataclass(frozen=True)
 class Stopping:
     """A user's `tol`, `max_iter` and `accelerate`."""

@@ -96,6 +96,20 @@ class Mixture:
         box = None if self.box is None else np.ascontiguousarray(self.box[:, columns])
         return Mixture(self.form, self.weights, means, covariances, box=box)
 
+    def conditional(
+        self, given: Array, values: Array, rest: Array, weights: Array
+    ) -> "Mixture":
+        """Of the `rest` of the columns. The weights are the values' posteriors."""
+        slopes, covariances = self.form.regression(self.covariances, given, rest)
+        offsets = (values - self.means[:, given])[:, :, None]
+        means = self.means[:, rest] + (
+            0 if slopes is None else (slopes @ offsets)[:, :, 0]
+        )
+        box = None if self.box is None else np.ascontiguousarray(self.box[:, rest])
+        return Mixture(
+            self.form, weights, np.ascontiguousarray(means), covariances, box=box
+        )
+
     def reordered(self, order: list[int]) -> "Mixture":
         own = [0] if self.form.tied else order
         parameters = self.weights[order], self.means[order], self.covariances[own]
@@ -170,11 +184,12 @@ class Mixture:
         given: Array | None = None,
         resolution: Array | None = None,
         hard: bool = False,
+        allowed: Array | None = None,
     ) -> "Sums":
         """The E-step, fused with the M-step's sums about `centres` (the means).
 
         `given` replaces the E-step by posteriors, or by a label for each row.
-        `resolution` is the D of `Objective`.
+        `resolution` is the D of `Objective`, and `allowed` its ranges of components.
         """
         centres = self.means if centres is None else centres
         size = self._components.sums_size
@@ -182,9 +197,9 @@ class Mixture:
 
         def summarise(chunk: Chunk) -> Array:
             sums = np.zeros(size)
-            shares = given
+            shares, own = given, slice(chunk.start, chunk.start + len(chunk.X))
             if given is not None:
-                shares = given[chunk.start : chunk.start + len(chunk.X)]
+                shares = given[own]
                 if given.ndim == 1:
                     shares = (shares[:, None] == np.arange(self.k)).astype(float)
             self.run(
@@ -194,6 +209,7 @@ class Mixture:
                 point_weights=chunk.weights,
                 penalties=penalties,
                 given=shares,
+                allowed=None if allowed is None else allowed[own],
                 hard=hard,
             )
             return sums
@@ -301,6 +317,16 @@ class Sums(NamedTuple):
         m = self.mixture
         second = self.flat[1 + m.k + m.k * m.d : -1].reshape(m.scales.shape)
         return second / m.form.summed(m.d)
+
+    def labels_cost(self, resolution: Array) -> float:
+        """The log-likelihood without the Gaussians' part, or its 2 pi.
+
+        That is SUM r ln P(j), plus the entropy of r. The centres must be the means.
+        """
+        m, form = self.mixture, self.mixture.form
+        each = form.log_determinants(m.scales, m.d) + m.traces(resolution)
+        trace = form.trace(m.covariances, self.second, m.d)
+        return self.log_likelihood + (float(form.pool(self.counts) @ each) + trace) / 2
 
 
 def second_moments(rows: Rows) -> Array:

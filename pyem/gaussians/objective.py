@@ -6,9 +6,10 @@ D, the resolution, blurs each row by what its digits cannot show. With it and a 
 the objective is bounded. With neither, it is the log-likelihood.
 """
 
+import copy
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -56,12 +57,21 @@ class Objective:
     rounds: int = (
         THOROUGH  # of the search for equal volumes, shapes or axes, in each M-step
     )
+    allowed: Array | None = (
+        None  # Each row's first possible component, and one past its last
+    )
     latest: Sums = field(init=False)  # of the last E-step
 
     def __post_init__(self) -> None:
         k, d, form = self.k, self.rows.d, self.form
         self._equal = form.equal if k > 1 else ()
         self._steps = Steps(k, d, form.shape(k, d), self.box is not None, self._equal)
+
+    def on(self, rows: Rows) -> Self:
+        """The same, for other rows."""
+        other = copy.copy(self)
+        other.rows = rows
+        return other
 
     def admitted(self, start: Mixture) -> Mixture:
         """The nearest mixture that keeps the form's equalities, and has our noise."""
@@ -82,8 +92,15 @@ class Objective:
         return em.steps(self.e_step, self.m_step, start, log_prior=log_prior)
 
     def e_step(self, mixture: Mixture) -> tuple[Sums, float]:
-        self.latest = mixture.sums(self.rows, resolution=self.resolution)
+        self.latest = self.sums(mixture)
         return self.latest, self.latest.log_likelihood
+
+    def sums(
+        self, mixture: Mixture, centres: Array | None = None, given: Array | None = None
+    ) -> Sums:
+        return mixture.sums(
+            self.rows, centres, given, self.resolution, allowed=self.allowed
+        )
 
     def m_step(self, sums: Sums) -> Mixture:
         old, form = sums.mixture, self.form
@@ -203,7 +220,7 @@ class Objective:
                 break
             # Take the same posteriors' sums again, about the new means.
             means = self._steps.split(flat)[1]
-            sums = sums.mixture.sums(self.rows, means, sums.given, self.resolution)
+            sums = self.sums(sums.mixture, means, sums.given)
         return flat
 
     def unpenalised(self, sums: Sums) -> tuple[Array, Array, Array]:

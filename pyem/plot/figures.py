@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..display import default_names
+from ..estimator.labels import known_labels
 from ..files.writing import AnyPath, replacing
 from ..rows import Array
 from ..rows.arrays import column_names
@@ -149,21 +150,31 @@ def boundary(classifier: Any, X: Any, y: Any, ax: Any = None) -> Any:
     `classifier` has a `predict` method, or is a function from rows to labels.
     """
     points, ax = _points(X, 2, MOST_POINTS), _axes(ax)
-    labels = np.asarray(y)[some_rows(len(y), MOST_POINTS)]
+    labels, known = known_labels(y, len(y))
+    shown = some_rows(len(y), MOST_POINTS)
+    kinds, labels, known = (
+        np.unique(labels),
+        labels[known.cumsum()[shown] - 1],
+        known[shown],
+    )
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     margin = np.where(high > low, 0.06 * (high - low), 1)
     grid = np.meshgrid(*np.linspace(low - margin, high + margin, 300).T)
     predict = getattr(classifier, "predict", classifier)
     regions = np.reshape(predict(np.dstack(grid).reshape(-1, 2)), grid[0].shape)
-    kinds = np.unique(np.append(np.unique(labels), np.unique(regions)))
+    kinds = np.unique(np.append(kinds, np.unique(regions)))
     for j, name in enumerate(kinds):
         inside = (regions == name).astype(float)
         if inside.any():
             ax.contourf(*grid, inside, [0.5, 1.5], colors=[colour(j)], alpha=0.13)
         if 0 < inside.mean() < 1:
             ax.contour(*grid, inside, [0.5], colors="black", linewidths=1.2)
+    if not known.all():
+        _scatter(ax, points[~known], "silver", ".", len(points))
     dots = [
-        _scatter(ax, points[labels == name], colour(j), "o^sDv"[j % 5], len(points))
+        _scatter(
+            ax, points[known & (labels == name)], colour(j), "o^sDv"[j % 5], len(points)
+        )
         for j, name in enumerate(kinds)
     ]
     legend(ax, dots, list(map(str, kinds)), markerscale=1.5)

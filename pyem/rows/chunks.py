@@ -81,6 +81,16 @@ class Rows:
         view.names = [self.names[a] for a in columns]
         return view
 
+    def some(self, numbers: Array, shares: Array | None = None) -> "Rows":
+        """A copy of these rows of an array, or of a share of each."""
+        weights = None if self.weights is None else self.weights[numbers]
+        if shares is not None:
+            weights = shares if weights is None else weights * shares
+        part = Rows(self.X[numbers], weights, self.names, self.n_jobs)
+        if shares is not None:  # A share of a row is less than an observation.
+            part.observations = max(part.total_weight / self.unit, 1)
+        return part
+
     def chunk(self, first: int, end: int) -> Chunk:
         X = self.X[first:end]
         if self.columns is not None:

@@ -23,6 +23,7 @@ from support import (
 )
 
 from pyem import (
+    BayesianGaussianMixture,
     GaussianMixture,
     MixtureClassifier,
     Perceptron,
@@ -36,6 +37,7 @@ IRIS, SPECIES = load_iris(return_X_y=True)
     "estimator",
     [
         GaussianMixture(),
+        BayesianGaussianMixture(),
         Perceptron(),
         MixtureClassifier(),
         MixtureClassifier(rule="perceptron"),
@@ -47,12 +49,20 @@ def test_passes_scikit_learns_checks(estimator):
     failed = {
         r["check_name"]: r["exception"] for r in results if r["status"] == "failed"
     }
-    assert failed.keys() == {"check_fit1d"}, failed  # A 1-D array is one column here.
+    expected = {"check_fit1d"}  # A 1-D array is one column here.
+    if isinstance(estimator, Perceptron):  # As in theirs, a weight scales one step.
+        expected.add("check_sample_weight_equivalence_on_dense_data")
+    assert failed.keys() == expected, failed
 
 
-def test_has_everything_that_scikit_learns_has():
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [GaussianMixture, BayesianGaussianMixture])
+def test_has_everything_that_scikit_learns_has(kind):
     X = pd.DataFrame(blobs(), columns=["a", "b"])
-    ours, theirs = GaussianMixture(2).fit(X), sklearn.mixture.GaussianMixture(2).fit(X)
+    ours, theirs = (
+        kind(2).fit(X),
+        getattr(sklearn.mixture, kind.KIND)(n_components=2).fit(X),
+    )
     assert {name for name in dir(theirs) if name[0] != "_"} <= set(dir(ours))
     assert inspect.signature(type(theirs)).parameters.keys() <= ours.get_params().keys()
 
@@ -129,3 +139,25 @@ def test_a_bad_number_written_into_a_model_is_an_error(name, value):
 def test_old_and_new_scikit_learn_know_a_classifier(model):
     assert is_classifier(model)
     assert model._estimator_type == "classifier"  # All that 1.4 and 1.5 look at
+
+
+def test_set_fit_request_routes_metadata_and_survives_a_clone():
+    weights, labels = (
+        1.0 + 9 * (SPECIES == 0),
+        np.where(np.arange(150) % 50 < 5, 2 - SPECIES, -1),
+    )
+    scaled = StandardScaler().fit_transform(IRIS)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = GaussianMixture(3, random_state=0).set_fit_request(
+            sample_weight="counts", labels=True
+        )
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        pipeline = sklearn.clone(make_pipeline(scaler, model)).fit(
+            IRIS, counts=weights, labels=labels
+        )
+        with pytest.raises(TypeError, match="no metadata named 'groups'"):
+            model.set_fit_request(groups=True)
+    direct = GaussianMixture(3, random_state=0).fit(
+        scaled, sample_weight=weights, labels=labels
+    )
+    assert_close([pipeline[-1].means_], [direct.means_])

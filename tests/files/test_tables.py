@@ -188,8 +188,20 @@ def test_names_put_the_columns_in_order(read):
         ("# b a\n2 1\n", None),
     ):
         assert read(text, columns, names=["a", "b"]).data.tolist() == [[1, 2]]
-    with pytest.raises(ValueError, match="row 2 has no label"):
-        read("x,kind\n1,a\n2,N/A\n3,b\n", label="kind")
+
+
+def test_a_missing_label_is_none(read):
+    assert read("x,kind\n1,a\n2,N/A\n3,b\n", label="kind").labels.tolist() == [
+        "a",
+        None,
+        "b",
+    ]
+    assert (
+        repr(read("x,kind\n5,-1\n2,\n3,1\n", label="kind").labels.tolist())
+        == "[-1, None, 1]"
+    )
+    with pytest.raises(ValueError, match="no row has a label"):
+        read("x,kind\n5,\n2,\n", label="kind")
 
 
 def test_headers_of_numbers(read):

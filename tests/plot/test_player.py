@@ -77,7 +77,7 @@ def test_player_shows_inline_and_keeps_names_as_text(page):
     inner = page.frame_locator("iframe")
     inner.locator("#step").click()
     assert inner.locator("#heading").inner_text() == "Iteration 1: E-step"
-    assert name in inner.locator("#stage text").all_text_contents()
+    inner.locator("#stage").get_by_text(name, exact=True).wait_for(timeout=5000)
     assert inner.locator("b").count() == 0
 
 

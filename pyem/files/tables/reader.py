@@ -232,7 +232,7 @@ def _blame(cell: str) -> str:
 
 
 def _labels(cells: Cells, a: int, left_out: list[int]) -> Array:
-    """Numbers, unless that would lose a difference or a leading 0."""
+    """Numbers, unless that would lose a difference or a leading 0. None is missing."""
     rows = np.delete(np.arange(len(cells.data)), left_out)
     numbers = cells.data[rows, a].astype(float)
     absent, texts, kinds = np.isnan(numbers), None, set[str]()
@@ -241,12 +241,19 @@ def _labels(cells: Cells, a: int, left_out: list[int]) -> Array:
         kinds, absent = set(texts.tolist()), np.zeros(len(rows), bool)
         for kind in (kind for kind in kinds if kind.lower() in MISSING):
             absent |= texts == kind
-    for row in np.flatnonzero(absent).tolist():
-        raise ValueError(f"{cells.place(rows[row])}: data row {row + 1} has no label")
+    if absent.all():
+        raise ValueError(f"{cells.place(rows[0])}: no row has a label")
+    numbers, kinds = numbers[~absent], {k for k in kinds if k.lower() not in MISSING}
     lossy = any(re.match(r"0\d", k) for k in kinds) or len(np.unique(numbers)) < len(
         kinds
     )
     if texts is not None and (lossy or np.isnan(numbers).any()):
-        return texts.astype(str)
-    whole = not (numbers % 1).any() and abs(numbers).max() < 2**53
-    return numbers.astype(np.int64) if whole else numbers
+        labels = texts[~absent].astype(str)
+    else:
+        whole = not (numbers % 1).any() and abs(numbers).max() < 2**53
+        labels = numbers.astype(np.int64) if whole else numbers
+    if not absent.any():
+        return labels
+    gappy = np.full(len(rows), None)
+    gappy[~absent] = labels
+    return gappy

@@ -284,6 +284,8 @@ addEventListener("keydown", event => {
   else return;
   event.preventDefault();
 });
+// A notebook may give the page its size after it has loaded, and with no event.
+new ResizeObserver(build).observe(document.documentElement);
 addEventListener("resize", build);
 
 if (DATA.runs) {

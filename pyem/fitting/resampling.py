@@ -1,0 +1,209 @@
+"""Many fits to data like the user's, each from a start that is already near."""
+
+import operator
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from ..gaussians import Mixture
+from ..gaussians.objective import Objective
+from ..gaussians.prior import Shrinkage
+from ..progress import progress_bar
+from ..rows import Array
+from ..rows.chunks import Rows, fold_in_order, thread_count
+from . import tolerances
+from .fitter import Fitter, partitions_for, pooled_variances
+from .plan import Given, Plan
+from .survey import Survey
+
+T = TypeVar("T")
+
+BLOCK = 8  # resamples that share a thread, and a stream of random numbers
+BRIEF = 3e-4  # seconds. In shorter tasks, threads would only queue for Python.
+FAINT = 1e-9  # rows of prior: too few to move an estimate, but enough for C to go on
+
+
+def repeated(
+    task: Callable[[np.random.Generator], T],
+    count: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    verbose: bool,
+) -> list[T]:
+    """The results depend on the seed, and not on the number of threads."""
+    seed, interrupted = int(rng.integers(2**63)), threading.Event()
+    with progress_bar(verbose, "resample", count, delay=1) as tick:
+
+        def block(b: int) -> list[T]:
+            own = np.random.default_rng((seed, b))
+            return [
+                tick(task(own))
+                for _ in range(min(BLOCK, count - b * BLOCK))
+                if not interrupted.is_set()
+            ]
+
+        began, first = time.perf_counter(), block(0)
+        threads = (
+            thread_count(n_jobs) if time.perf_counter() - began > BLOCK * BRIEF else 1
+        )
+        return fold_in_order(
+            lambda b: block(b) if b else first,
+            -(-count // BLOCK),
+            operator.iadd,
+            threads,
+            interrupted,
+        )
+
+
+class Reweighting:
+    """Fits a model again, with each of its rows drawn some number of times."""
+
+    def __init__(self, plan: Plan, rows: Rows, model: Mixture) -> None:
+        self.survey = survey = plan.survey(rows)
+        self.start = (
+            model.marginal(survey.redundancy.kept) if survey.redundancy else model
+        )
+        given = Given(self.start.weights, self.start.means, self.start.covariances)
+        tol = tolerances.for_resampling(rows.observations)
+        self.plan = plan = replace(
+            plan,
+            given=given,
+            earlier=(),
+            report_every=0,
+            textbook=False,
+            stopping=replace(plan.stopping, tol=tol),
+        )
+        partitions = partitions_for(plan, survey)
+        self.partitions = replace(
+            partitions, sample=replace(partitions.sample, whole=False)
+        )
+        fitter = Fitter(plan, partitions)
+        # On small, tidy data, C takes all the steps by itself.
+        self.quick: Objective | None = None
+        if (
+            fitter.is_quick
+            and partitions.sample.whole
+            and not (plan.collapsed or plan.noise)
+            and plan.allowed is None
+        ):
+            self.quick = fitter.plain(survey.rows)
+            self.quick.prior = Shrinkage(
+                plan.form,
+                plan.k,
+                survey.credible(pooled_variances(self.start)),
+                FAINT * rows.unit,
+            )
+            self.start = self.quick.admitted(self.start)
+            self.X = survey.rows.chunk(0, rows.n).X
+
+    def fit(self, rng: np.random.Generator) -> Mixture:
+        rows, redundancy = self.survey.rows, self.survey.redundancy
+        if rows.weights is None:
+            weights = np.bincount(
+                rng.integers(rows.n, size=rows.n), minlength=rows.n
+            ).astype(float)
+        else:
+            weights = rows.unit * rng.multinomial(
+                round(rows.observations), rows.weights / rows.total_weight
+            )
+        mixture = self._quickly(weights) or self._carefully(weights)
+        return redundancy.restore(mixture) if redundancy else mixture
+
+    def _quickly(self, weights: Array) -> Mixture | None:
+        if self.quick is None:
+            return None
+        objective, stopping = self.quick.on(Rows(self.X, weights)), self.plan.stopping
+        try:
+            # Plain steps can be slow, so their last gain must be well under the
+            # tolerance.
+            m = objective.hurried(
+                self.start,
+                stopping.max_iter,
+                (stopping.tol or 0) * self.survey.rows.total_weight / 30,
+            )
+        except FloatingPointError:
+            return None
+        thin = m.form.thin(m.covariances, m.residuals, objective.floor, 10 * FAINT)
+        return None if np.count_nonzero(thin) else m
+
+    def _carefully(self, weights: Array) -> Mixture:
+        old = self.survey.rows
+        rows = Rows(old.X, weights, old.names)
+        rows.columns, rows.observations = old.columns, old.observations
+        partitions = replace(self.partitions, survey=replace(self.survey, rows=rows))
+        return Fitter(self.plan, partitions).fit().run.parameters
+
+
+class Ratio:
+    """Twice the log-likelihood that one more component gains.
+
+    The data and each simulation of it get the same few starts, so the test is fair
+    even where those miss the best fit. The objective is bounded, so no spike can win.
+    """
+
+    def __init__(self, plan: Plan, survey: Survey, null: Mixture) -> None:
+        partitions, self.rows = partitions_for(plan, survey), survey.rows
+        self.fitters = [
+            Fitter(replace(plan, k=k), partitions) for k in (plan.k, plan.k + 1)
+        ]
+        self.objectives = [
+            fitter.bounded(survey.rows, pooled_variances(null))
+            for fitter in self.fitters
+        ]
+        self.X = survey.rows.chunk(0, survey.rows.n).X
+        self.null, self.missing = null, np.isnan(self.X)
+        self.quick = self.fitters[1].is_quick and partitions.sample.whole
+
+    def observed(self) -> float:
+        return self._of(Rows(self.X))
+
+    def simulated(self, rng: np.random.Generator) -> float:
+        X = self.null.sample(self.rows.n, rng, 1)[0]
+        X[self.missing] = np.nan
+        return self._of(Rows(X))
+
+    def _of(self, rows: Rows) -> float:
+        fewer, more = (objective.on(rows) for objective in self.objectives)
+        null = self._climbed(fewer, self.null)
+        best = max(
+            self._climbed(more, start).log_likelihood(rows) for start in _splits(null)
+        )
+        return max(0.0, 2 * (best - null.log_likelihood(rows)))
+
+    def _climbed(self, objective: Objective, start: Mixture) -> Mixture:
+        tol = tolerances.for_resampling(self.rows.n) * self.rows.n
+        if self.quick:
+            return objective.hurried(start, tolerances.PATIENCE, tol)
+        run = self.fitters[0].climb(objective, start)
+        run.tol = 100 * tol
+        return run.until(tolerances.PATIENCE // 3).parameters
+
+
+def _splits(m: Mixture) -> Iterator[Mixture]:
+    """Each component in turn as two: side by side, or one inside the other."""
+    form = m.form
+    for j in range(m.k):
+        both = m.reordered([*range(m.k), j])
+        both.weights[[j, -1]] /= 2
+        covariance = form.matrices(m.covariances[[0 if form.tied else j]], m.d)[0]
+        sigmas = np.sqrt(covariance.diagonal())
+        values, axes = np.linalg.eigh(covariance / np.outer(sigmas, sigmas))
+        # Groups stretch the longest axis. Failing that, they may lie along a column.
+        ways = [
+            axes[:, -1] * sigmas * values[-1] ** 0.5,
+            *(covariance / sigmas[:, None])[: 8 * (m.d > 1)],
+        ]
+        for way in ways:
+            apart = both.replace()
+            apart.means[[j, -1]] += np.outer([-0.8, 0.8], way)
+            yield apart
+        if form.code[0] == "V":
+            sizes = np.ones(m.k + 1)
+            sizes[[j, -1]] = 0.4, 1.6
+            yield Mixture(
+                form, both.weights, both.means, form.each(sizes) * both.covariances
+            )

@@ -1,0 +1,170 @@
+"""How sure a fit is: bootstrap errors, and a test for one more component."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .display import Summary
+from .estimator import summaries
+from .estimator.protocol import as_rows
+from .fitting import fitter, known
+from .fitting.matching import order_like
+from .fitting.plan import MOST_NUMBERS
+from .fitting.resampling import Ratio, Reweighting, repeated
+from .gaussians import Mixture
+from .mixture import GaussianMixture
+from .rows import Array, arrays
+from .rows.chunks import Rows
+
+MOST_RESAMPLES = 10**6
+
+
+class Parts(NamedTuple):
+    """Each has the shape of the model's own attribute, after any leading axis."""
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+
+@dataclass(frozen=True, repr=False)
+class Bootstrap:
+    estimates: Parts  # with a row for each resample
+    names: list[str]  # of the columns
+
+    @property
+    def standard_errors(self) -> Parts:
+        return Parts(*(part.std(axis=0, ddof=1) for part in self.estimates))
+
+    def interval(self, level: float = 0.95) -> Parts:
+        """Percentile intervals. Each part has its lows, and then its highs."""
+        if not 0 < arrays.not_negative(level, "level") < 1:
+            raise ValueError(
+                f"level must be between 0 and 1, such as 0.95, not {level!r}"
+            )
+        ends = (1 - level) / 2, (1 + level) / 2
+        return Parts(*(np.quantile(part, ends, axis=0) for part in self.estimates))
+
+    def summary(self) -> Summary:
+        weights, means, _ = self.standard_errors
+        title = (
+            "Standard errors of the weights and means, from "
+            f"{len(self.estimates.weights):,} resamples."
+        )
+        return Summary(title, summaries.errors(weights, means, self.names))
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html()
+
+
+@dataclass(frozen=True, repr=False)
+class LikelihoodRatioTest:
+    n_components: int
+    statistic: float  # twice the gain in log-likelihood
+    simulated: Array  # the same, for each sample of the smaller model
+
+    @property
+    def p_value(self) -> float:
+        return float(1 + (self.simulated >= self.statistic).sum()) / (
+            1 + len(self.simulated)
+        )
+
+    def __repr__(self) -> str:
+        k = self.n_components
+        return (
+            f"{k} component(s) against {k + 1}: statistic {self.statistic:.3f}, p "
+            f"= {self.p_value:.3g} from {len(self.simulated):,} resamples."
+        )
+
+
+def bootstrap(
+    model: GaussianMixture,
+    X: Any,
+    n_resamples: int = 999,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    random_state: Any = None,
+    verbose: bool = True,
+) -> Bootstrap:
+    """Refit the model to rows drawn from X with replacement, on its `n_jobs` threads.
+
+    X, `sample_weight` and `labels` are what it was fitted to. If `verbose`, a bar shows
+    after the first second.
+    """
+    if not isinstance(model, GaussianMixture):
+        raise TypeError(
+            f"bootstrap needs a GaussianMixture, not a {type(model).__name__}"
+        )
+    fitted, count = model.like_params("bootstrap"), _count(n_resamples)
+    rows = _in_memory(X, sample_weight)
+    model.check_columns(X, rows.d)
+    if count * (fitted.means.size + fitted.covariances.size) > MOST_NUMBERS:
+        raise ValueError(
+            f"{count:,} resamples of this model are over the limit of "
+            f"{MOST_NUMBERS:,} numbers"
+        )
+    rng, allowed = (
+        arrays.generator(random_state),
+        known.allowed(labels, rows.n, fitted.k),
+    )
+    collapsed = getattr(model, "collapsed_", ())
+    plan = replace(model.plan(rows.d), rng=rng, allowed=allowed, collapsed=collapsed)
+    again = Reweighting(plan, rows, fitted)
+
+    def estimate(rng: np.random.Generator) -> Mixture:
+        new = again.fit(rng)
+        if plan.fixed or allowed is not None:  # Those say which is which.
+            return new
+        order = order_like(fitted, new)
+        return new if order == sorted(order) else new.reordered(order)
+
+    found = repeated(estimate, count, rng, model.n_jobs, verbose)
+    parts = zip(*((m.weights, m.means, m.form.public(m.covariances)) for m in found))
+    return Bootstrap(Parts(*map(np.array, parts)), model.column_names())
+
+
+def likelihood_ratio_test(
+    X: Any,
+    n_components: int,
+    n_resamples: int = 999,
+    *,
+    covariance_type: str = "full",
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = True,
+) -> LikelihoodRatioTest:
+    """Test k components against k + 1, by the parametric bootstrap (McLachlan, 1987).
+
+    A small `p_value` says that k Gaussians do not explain X.
+    """
+    count, rows, rng = (
+        _count(n_resamples),
+        _in_memory(X, None),
+        arrays.generator(random_state),
+    )
+    plan = GaussianMixture(
+        n_components, covariance_type=covariance_type, random_state=rng
+    ).plan(rows.d)
+    null = fitter.fit(plan, plan.survey(rows))
+    ratio = Ratio(plan, null.survey, null.run.parameters)
+    simulated = repeated(ratio.simulated, count, rng, n_jobs, verbose)
+    return LikelihoodRatioTest(plan.k, ratio.observed(), np.array(simulated))
+
+
+def _count(n_resamples: Any) -> int:
+    if arrays.whole_number(n_resamples, "n_resamples", 2) > MOST_RESAMPLES:
+        raise ValueError(
+            f"{n_resamples:,} resamples is over the limit of {MOST_RESAMPLES:,}"
+        )
+    return int(n_resamples)
+
+
+def _in_memory(X: Any, sample_weight: Any) -> Rows:
+    if arrays.is_dask(X):
+        raise ValueError("resampling needs the rows on this machine: pass X.compute()")
+    return as_rows(X, sample_weight, 1)

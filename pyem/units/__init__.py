@@ -1,0 +1,1 @@
+"""What Perceptron adds to the handout: scaled columns, averaging and early stops."""

@@ -1,0 +1,103 @@
+"""`partial_fit` on a mixture."""
+
+import pickle
+
+import numpy as np
+import pytest
+from support import assert_close, assert_identical, blobs, parameters, quietly
+
+import pyem
+from pyem import GaussianMixture
+from pyem.covariance import FORMS
+
+
+def shuffled(X):
+    return np.random.default_rng(0).permutation(X)
+
+
+def streamed(model, X, batches=100):
+    for batch in np.array_split(X, batches):
+        quietly(model.partial_fit, batch)
+    return model
+
+
+TIDY = shuffled(blobs(30_000, 3, 3, gap=2.5))
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_one_pass_ends_near_the_batch_fit(name):
+    model = GaussianMixture(3, covariance_type=name, random_state=0)
+    stream = streamed(model, TIDY).score(TIDY)
+    assert model.n_samples_seen_ == len(TIDY)
+    assert -1e-5 < model.fit(TIDY).score(TIDY) - stream < 0.002
+
+
+@pytest.mark.parametrize(
+    "kind", ["holes", "constant", "sum", "late", "noise", "ridge", "far"]
+)
+def test_untidy_streams(kind):
+    rng, X = np.random.default_rng(0), TIDY
+    X = {
+        "holes": np.where(rng.random(X.shape) < 0.1, np.nan, X),
+        "constant": np.c_[X, np.ones(len(X))],
+        "sum": np.c_[X, X.sum(axis=1)],
+        "late": np.c_[X, rng.normal(size=len(X)) * (np.arange(len(X)) >= 600)],
+        "noise": np.where(
+            rng.random((len(X), 1)) < 0.2, rng.uniform(-9, 14, X.shape), X
+        ),
+        "far": X + 1.7e9,
+    }.get(kind, X)
+    options = {
+        "noise": kind == "noise",
+        "reg_covar": 0.2 * (kind == "ridge"),
+        "random_state": 0,
+    }
+    stream, batch = (
+        streamed(GaussianMixture(3, **options), X),
+        quietly(GaussianMixture(3, **options).fit, X),
+    )
+    assert stream.redundant_columns_ == batch.redundant_columns_
+    assert abs(batch.score(X) - stream.score(X)) < 0.002
+
+
+def test_a_spike_keeps_its_width():
+    X = shuffled(np.r_[np.zeros(4000), blobs(6000, 1, 1)[:, 0] + 20])
+    model = quietly(GaussianMixture(2, random_state=0).partial_fit, X[:200])
+    width = model.covariances_[0].item()
+    streamed(model, X[200:])
+    assert model.collapsed_ == [0] and model.covariances_[0].item() == width
+    assert model.weights_[0] == pytest.approx(0.4, abs=0.01)
+
+
+def test_one_component_has_the_weighted_moments():
+    first, second = blobs(60, k=1), 1e4 + 3 * blobs(40, k=1, seed=1)
+    model = GaussianMixture().partial_fit(first).partial_fit(second)
+    X, weights = np.r_[first, second], np.repeat([1, 2], [60, 40])
+    expected = np.average(X, 0, weights), np.cov(X.T, aweights=weights, ddof=0)
+    assert_close([model.means_[0], model.covariances_[0]], expected)
+
+
+@pytest.mark.parametrize("name", ["full", "VVE"])
+def test_a_saved_model_goes_on_where_it_stopped(name, tmp_path):
+    model = streamed(
+        GaussianMixture(3, covariance_type=name, random_state=0), TIDY[:3000], 10
+    )
+    pyem.save(model, tmp_path / "m.json")
+    copies = pyem.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(model))
+    streamed(model, TIDY[3000:3020], 20)  # a row at a time
+    for again in copies:
+        assert_identical(
+            parameters(streamed(again, TIDY[3000:3020], 20)), parameters(model)
+        )
+
+
+def test_a_bad_batch_loses_nothing():
+    model = GaussianMixture(3, random_state=0).partial_fit(TIDY[:300])
+    before = [part.copy() for part in parameters(model)]
+    for batch, message in ([[1, 2, np.inf]], "not a finite"), ([[1, 2]], "expecting 3"):
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(batch)
+    assert_identical(parameters(model), before)
+    assert model.n_samples_seen_ == 300
+    with pytest.raises(ValueError, match="prior"):
+        GaussianMixture(prior="conjugate").partial_fit(TIDY)

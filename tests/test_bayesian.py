@@ -1,0 +1,175 @@
+"""Variational Bayes, against scikit-learn and against its own invariances."""
+
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.special
+import sklearn.mixture
+from hypothesis import given
+from hypothesis import strategies as st
+from support import (
+    assert_close,
+    assert_identical,
+    assert_never_falls,
+    blobs,
+    cases,
+    parameters,
+    same_clusters,
+)
+
+import pyem
+from pyem import BayesianGaussianMixture
+from pyem.bayesian import TYPES, WEIGHT_PRIORS
+from pyem.gaussians.variational import digamma
+
+X = pyem.datasets.faithful()
+POSTERIOR = (
+    "weight_concentration_",
+    "mean_precision_",
+    "means_",
+    "degrees_of_freedom_",
+    "covariances_",
+    "precisions_cholesky_",
+)
+
+
+def test_digamma():
+    x = np.geomspace(1e-9, 1e12, 500)
+    np.testing.assert_allclose(digamma(x), scipy.special.digamma(x), 1e-13, 1e-13)
+
+
+@pytest.mark.filterwarnings("ignore:Best performing")
+@given(
+    cases(TYPES),
+    st.sampled_from(WEIGHT_PRIORS),
+    st.sampled_from([0, 1e-3]),
+    st.booleans(),
+)
+def test_takes_scikit_learns_steps(case, kind, ridge, own_priors):
+    points, (k, d) = (
+        np.r_[case.X, blobs(30, case.X.shape[1], gap=1)],
+        (3, case.X.shape[1]),
+    )
+    options = {
+        "n_components": k,
+        "covariance_type": case.name,
+        "weight_concentration_prior_type": kind,
+        "reg_covar": ridge,
+    }
+    options |= {"tol": 0, "warm_start": True, "random_state": 0, "n_init": 1}
+    if own_priors:
+        shape = {"diag": np.full(d, 2.0), "spherical": 2.0}.get(
+            case.name, 1 + np.eye(d)
+        )
+        options |= {
+            "weight_concentration_prior": 3.0,
+            "mean_precision_prior": 0.1,
+            "mean_prior": np.ones(d),
+        }
+        options |= {"degrees_of_freedom_prior": d + 1.5, "covariance_prior": shape}
+    ours = BayesianGaussianMixture(max_iter=0, accelerate=False, **options).fit(points)
+    theirs = sklearn.mixture.BayesianGaussianMixture(max_iter=1, **options).fit(points)
+    theirs._set_parameters([getattr(ours, name) for name in POSTERIOR])
+    for model in ours, theirs:
+        model.set_params(max_iter=5).fit(points)
+    for name in (
+        *POSTERIOR,
+        "weights_",
+        "precisions_",
+        "mean_prior_",
+        "covariance_prior_",
+    ):
+        assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name)), name
+        assert_close(
+            [np.array(getattr(ours, name))], [np.array(getattr(theirs, name))], 1e-8
+        )
+    np.testing.assert_allclose(
+        ours.lower_bounds_, np.ravel(theirs.lower_bounds_), 1e-8, 1e-8
+    )
+    for method in "score_samples", "predict_proba":
+        assert_close(
+            [getattr(ours, method)(points)], [getattr(theirs, method)(points)], 1e-8
+        )
+    assert ours.score(points) == pytest.approx(theirs.score(points), 1e-8)
+
+
+@given(cases(TYPES, missing=(0.0, 0.1)), st.sampled_from(WEIGHT_PRIORS))
+def test_the_bound_never_falls(case, kind):
+    points = np.r_[case.X, blobs(40, case.X.shape[1], gap=1)]
+    model = BayesianGaussianMixture(
+        4,
+        covariance_type=case.name,
+        weight_concentration_prior_type=kind,
+        n_init=1,
+        tol=0,
+        max_iter=15,
+        random_state=0,
+    )
+    assert_never_falls(model.fit(points).lower_bounds_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_empties_spare_components_in_any_units(seed):
+    plain = BayesianGaussianMixture(8, random_state=seed).fit(X)
+    assert (plain.weights_ > 0.01).sum() == 2
+    moved = BayesianGaussianMixture(8, random_state=seed).fit(
+        X * [1e-9, 1e6] + [0, 1e9]
+    )
+    np.testing.assert_allclose(moved.weights_, plain.weights_, atol=1e-5)
+
+
+def test_redundant_columns_leave_the_clusters():
+    points = np.r_[blobs(900, k=1), blobs(100, k=1, seed=1) + 7]
+    more = np.c_[points, np.full(1000, 3.0), points.sum(axis=1)]
+    labels = BayesianGaussianMixture(4, random_state=0).fit_predict(more)
+    assert same_clusters(labels, np.arange(1000) < 900)
+
+
+def test_weights_are_repeats_and_dask_agrees():
+    counts = np.arange(len(X)) % 3
+    fits = [
+        BayesianGaussianMixture(2, random_state=0, tol=1e-10).fit(
+            rows, sample_weight=weights
+        )
+        for rows, weights in [
+            (X, counts),
+            (X.repeat(counts, 0), None),
+            (da.from_array(X, (100, 2)), counts),
+        ]
+    ]
+    for other in fits[1:]:
+        assert_close(parameters(other), parameters(fits[0]), 1e-6)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_it_is_saved_whole(name, tmp_path, cli):
+    model = BayesianGaussianMixture(3, covariance_type=name, random_state=0).fit(X)
+    pyem.save(model, "m.json")
+    for again in pyem.load("m.json"), pickle.loads(pickle.dumps(model)):
+        assert again.get_params() == model.get_params()
+        assert_identical(
+            [again.score_samples(X), again.mean_precision_],
+            [model.score_samples(X), model.mean_precision_],
+        )
+    np.savetxt("x.txt", X)
+    assert cli("predict", "m.json", "x.txt")[1].count("\n") == len(X) + 1
+    assert cli("sample", "m.json")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("covariance_type", "VVE"),
+        ("weight_concentration_prior", 0),
+        ("weight_concentration_prior_type", "x"),
+        ("mean_precision_prior", -1),
+        ("mean_prior", [1, 2, 3]),
+        ("degrees_of_freedom_prior", 1),
+        ("covariance_prior", [[1, 2], [2, 1]]),
+    ],
+)
+def test_a_bad_prior_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        BayesianGaussianMixture(2, **{name: value}).fit(X)
