@@ -16,7 +16,7 @@ import numpy as np
 import peers
 import sklearn.linear_model
 import sklearn.mixture
-from common import SIX, Shape, geometric_mean, ms, seconds, table
+from common import SIX, Shape, geometric_mean, ms, seconds, table, with_mean
 from threadpoolctl import threadpool_limits
 
 import pyem
@@ -70,8 +70,34 @@ def default_fits() -> str:
             "Lead",
             "Log-likelihood gain a point",
         ]
-        parts += [table(header, rows), f"Geometric mean: {geometric_mean(leads):.1f}x."]
+        parts.append(with_mean(header, rows, leads))
     return "\n\n".join(parts)
+
+
+def variational() -> str:
+    rows, leads = [], []
+    for shape in SIX:
+        X, times = shape.data(), []
+        for kind, timer, more in (
+            (pyem.BayesianGaussianMixture, ours, {"accelerate": False}),
+            (sklearn.mixture.BayesianGaussianMixture, theirs, {}),
+        ):
+            model = kind(
+                n_components=shape.k,
+                covariance_type=shape.covariance,
+                init_params="random_from_data",
+                max_iter=1,
+                tol=0,
+                warm_start=True,
+                **more,
+            ).fit(X)
+            six, two = (
+                timer(partial(model.set_params(max_iter=n).fit, X)) for n in (6, 2)
+            )
+            times.append((six - two) / 4)
+        rows.append(compare(str(shape), *times))
+        leads.append(times[1] / times[0])
+    return with_mean(["Milliseconds", "pyem", "scikit-learn", "Lead"], rows, leads)
 
 
 def predictions() -> str:

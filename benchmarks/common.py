@@ -83,3 +83,9 @@ def ms(time: float) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def with_mean(
+    header: Sequence[str], rows: Iterable[Sequence[object]], leads: list[float]
+) -> str:
+    return f"{table(header, rows)}\n\nGeometric mean: {geometric_mean(leads):.1f}x."

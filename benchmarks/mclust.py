@@ -6,8 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from calls import Theirs, ours, theirs
-from common import geometric_mean, ms, table
+from calls import Theirs, compare, ours, theirs
+from common import ms, with_mean
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import adjusted_rand_score
 
@@ -90,7 +90,7 @@ def selections() -> str:
             ]
         )
     header = ["", "pyem", "Mclust", "BIC", "Its BIC", "Rand", "Its Rand", "ms", "Lead"]
-    return f"{table(header, rows)}\n\nGeometric mean: {geometric_mean(leads):.1f}x."
+    return with_mean(header, rows, leads)
 
 
 def small_fits() -> str:
@@ -102,4 +102,22 @@ def small_fits() -> str:
         gain = len(X) * (a.score(X) - b.score(X))
         rows.append([name, ms(mine), ms(peer), f"{leads[-1]:.1f}x", f"{gain:+.1f}"])
     header = ["k = 3, ms", "pyem", "scikit-learn", "Lead", "Log-likelihood gain"]
-    return f"{table(header, rows)}\n\nGeometric mean: {geometric_mean(leads):.1f}x."
+    return with_mean(header, rows, leads)
+
+
+def bootstraps() -> str:
+    rows, leads = [], []
+    for name in "faithful", "iris", "banknote", "quakes", "synth.te":
+        X = tables()[name][0]
+        (time,) = r(
+            "m <- Mclust(X, 2, 'VVV', verbose=FALSE); "
+            "cat(system.time(MclustBootstrap(m, 999, verbose=FALSE))[3])",
+            X,
+        )
+        model = pyem.GaussianMixture(2, random_state=0).fit(X)
+        mine = ours(
+            partial(pyem.bootstrap, model, X, 999, random_state=0, verbose=False)
+        )
+        rows.append(compare(name, mine, float(time)))
+        leads.append(float(time) / mine)
+    return with_mean(["999 resamples, ms", "pyem", "mclust", "Lead"], rows, leads)

@@ -80,6 +80,8 @@ SECTIONS = {
         calls.default_fits,
         mclust.selections,
         mclust.small_fits,
+        mclust.bootstraps,
+        calls.variational,
         calls.predictions,
         calls.small_calls,
         calls.scaling,

@@ -57,7 +57,10 @@ def test_untidy_streams(kind):
         quietly(GaussianMixture(3, **options).fit, X),
     )
     assert stream.redundant_columns_ == batch.redundant_columns_
-    assert abs(batch.score(X) - stream.score(X)) < 0.002
+    # The thin noise in a redundant column is no estimate, so leave that out.
+    kept = [a for a in range(X.shape[1]) if a not in batch.redundant_columns_]
+    scores = [model.marginal(kept).score(X[:, kept]) for model in (batch, stream)]
+    assert abs(scores[0] - scores[1]) < 0.002
 
 
 def test_a_spike_keeps_its_width():
@@ -101,3 +104,8 @@ def test_a_bad_batch_loses_nothing():
     assert model.n_samples_seen_ == 300
     with pytest.raises(ValueError, match="prior"):
         GaussianMixture(prior="conjugate").partial_fit(TIDY)
+
+
+def test_a_drift_is_followed_two_thirds_of_the_way():
+    model = streamed(GaussianMixture(), np.linspace(0, 1, 10_000))
+    assert model.means_.item() == pytest.approx(2 / 3, abs=0.01)
