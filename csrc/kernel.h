@@ -29,6 +29,7 @@ typedef struct {
     const double *penalties;     /* one for each scale: ln p(x|j) P(j) loses half of it */
     const double *given;         /* n x k posteriors, to use in place of the E-step */
     const int64_t *allowed;      /* n x 2: a point's first possible component, and one past its last */
+    double negligible;           /* moments may skip a posterior under this times P(j) */
     int hard;                    /* give each point wholly to its likeliest component */
     /* With these, NaN is a missing cell. d x d x K, or d x K for variances, where K is k
        rounded up to a multiple of 8. */
@@ -74,13 +75,15 @@ int pyem_m_step(const pyem_form *form, const double *sums, const double *centres
    last left, or at zeros. That has k volumes, k x d shapes, any axes, and d x d to spare. */
 void pyem_constrain(const pyem_form *form, const double *n, double *S, double *frame, int rounds);
 
-/* Plain EM on the bounded objective, for small data. */
+/* Plain EM, for small data. */
 typedef struct {
     pyem_form form;
     const double *box, *point_weights, *prior, *blur, *given; /* `given` is for the first step */
     double prior_rows, tol;
     double *parameters, *frame, *scales, *residuals, *sums; /* all as they are at the end */
     double *scratch;                                        /* k x (d + 1) */
+    /* Or NULL. It receives each iterate's log-likelihood and parameters, until one loses digits. */
+    double *path;
 } pyem_run;
 
 /* Up to `steps` of it, or until one gains under `tol`. Returns how many, or -1 on any trouble. */

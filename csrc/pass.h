@@ -20,31 +20,33 @@ typedef struct {
     double *offsets;     /* k: ln P(j) less the log of the normaliser */
     double *reciprocals; /* k x d: of the variances, or of the factors' diagonals */
     double *whitened;    /* k x d: the means, when `shared` */
+    double *ones;        /* k x d: their precisions */
+    double *residual;    /* d: one point, less a centre */
     double *counts, *first, *second, *total_weight;
     holes holes;
 } pass;
 
-/* Hands out aligned pieces of one allocation. With no memory yet, it only measures. */
-static void *take(char *memory, size_t *used, ptrdiff_t count, size_t size) {
-    size_t start = *used;
-    *used += ((size_t)count * size + 63) / 64 * 64;
-    return memory ? memory + start : NULL;
-}
-
+/* Points the pass's arrays at aligned pieces of `memory`, and returns the bytes that they take.
+   With no memory yet, it only measures. */
 static size_t lay_out(pass *s, char *memory) {
     size_t used = 0;
     holes *h = &s->holes;
-    ptrdiff_t d = s->d, k = s->k, scratch = h->matrix ? d : 0;
-#define TAKE(pointer, count) pointer = take(memory, &used, count, sizeof *pointer)
-    TAKE(s->x, d), TAKE(s->z, scratch), TAKE(s->weighted, scratch), TAKE(s->terms, s->all);
-    TAKE(s->top, 1), TAKE(s->label, 1), TAKE(s->total, 1), TAKE(s->weight, 1);
-    TAKE(s->offsets, k), TAKE(s->reciprocals, k * d), TAKE(s->whitened, k * scratch);
-    if (h->precisions) {
-        TAKE(h->point, BLOCK * d + 1), TAKE(h->column, BLOCK * d + 1);
-        TAKE(h->means, d * h->across), TAKE(h->fills, BLOCK * d * h->across);
-        TAKE(h->log_volumes, BLOCK * h->across), TAKE(h->pull, d);
-        TAKE(h->spread, (h->matrix ? d * d : d) * h->across), TAKE(h->C, scratch * d + 1);
-    }
+    ptrdiff_t d = s->d, k = s->k, if_matrix = h->matrix;
+#define TAKE(array, count)                        \
+    array = memory ? (void *)(memory + used) : NULL; \
+    used += ((size_t)(count) * sizeof *array + 63) / 64 * 64
+    TAKE(s->x, d); TAKE(s->z, d * if_matrix); TAKE(s->weighted, d * if_matrix);
+    TAKE(s->terms, s->all);
+    TAKE(s->top, 1); TAKE(s->label, 1); TAKE(s->total, 1); TAKE(s->weight, 1);
+    TAKE(s->offsets, k); TAKE(s->reciprocals, k * d); TAKE(s->residual, d);
+    TAKE(s->whitened, k * d * if_matrix); TAKE(s->ones, k * d * if_matrix);
+    if (!h->precisions) return used;
+
+    ptrdiff_t most_holes = BLOCK * d + 1, entries = h->matrix ? d * d : d;
+    TAKE(h->point, most_holes); TAKE(h->column, most_holes); TAKE(h->fills, most_holes * h->across);
+    TAKE(h->means, d * h->across); TAKE(h->spread, entries * h->across);
+    TAKE(h->log_volumes, BLOCK * h->across);
+    TAKE(h->pull, d); TAKE(h->C, entries);
     return used;
 }
 
@@ -77,6 +79,7 @@ static int share_whitening(pass *s) {
         FOR(j, s->n) {
             if (!(s->top->at[j] > -1e6)) return 0;
             FOR(a, s->d) s->whitened[(start + j) * s->d + a] = s->z[a].at[j];
+            s->ones[(start + j) * s->d] = 1;
         }
     }
     return 1;
@@ -132,30 +135,35 @@ static void log_noise(const pass *s, row *out) {
     FOR(t, s->span) out->v[t] -= if_above(tail->v[t], zero, tail->v[t] + LN_MILLION, zero);
 }
 
+/* The terms of `size` uncorrelated components, from j on. Whitening makes a shared matrix so. */
+INLINE void log_uncorrelated(int size, const pass *s, ptrdiff_t j) {
+    const row *x = s->shared ? s->z : s->x;
+    const double *mean = (s->shared ? s->whitened : s->mixture.means) + j * s->d;
+    const double *precision = (s->shared ? s->ones : s->reciprocals) + j * s->d;
+    if (s->mixture.shape == PYEM_DIAGONAL)
+        log_gaussian_diagonal(size, 0, x, s->span, s->d, mean, precision, s->offsets + j, s->terms + j);
+    else
+        log_gaussian_diagonal(size, 1, x, s->span, s->d, mean, precision, s->offsets + j, s->terms + j);
+}
+
 /* terms = ln p(x|j) P(j) */
 static void log_joint(pass *s) {
+    enum { GROUP = TILE == 4 ? 4 : 2 }; /* as many components as the registers hold */
     const pyem_mixture *m = &s->mixture;
     holes *h = &s->holes;
-    ptrdiff_t d = s->d, span = s->span;
-    const double one = 1;
+    ptrdiff_t d = s->d, j = 0;
+    int correlated = h->matrix && !s->shared;
     if (m->box) log_noise(s, s->terms + s->k);
     if (h->precisions) expect_holes(h, s->x, s->n);
     if (s->shared) whiten(s);
-    FOR(j, s->k) {
-        const double *mean = m->means + j * d, *reciprocal = s->reciprocals + j * d;
-        double offset = s->offsets[j];
-        row *out = s->terms + j;
+    if (!correlated && !h->count)
+        for (; j + GROUP <= s->k; j += GROUP) log_uncorrelated(GROUP, s, j);
+    for (; j < s->k; j++) {
         fill_holes(h, j, s->x);
-        if (s->shared)
-            log_gaussian_diagonal(1, s->z, span, d, s->whitened + j * d, &one, offset, out);
-        else if (m->shape == PYEM_SPHERICAL)
-            log_gaussian_diagonal(1, s->x, span, d, mean, reciprocal, offset, out);
-        else if (m->shape == PYEM_DIAGONAL)
-            log_gaussian_diagonal(0, s->x, span, d, mean, reciprocal, offset, out);
-        else
-            log_gaussian_matrix(s->x, span, d, mean, m->scales + j * s->scale_step,
-                                reciprocal, offset, s->z, out);
-        if (h->count) FOR(i, s->n) out->at[i] += LANE(h->log_volumes, i, j);
+        if (!correlated) log_uncorrelated(1, s, j);
+        else log_gaussian_matrix(s->x, s->span, d, m->means + j * d, m->scales + j * s->scale_step,
+                                 s->reciprocals + j * d, s->offsets[j], s->z, s->terms + j);
+        if (h->count) FOR(i, s->n) s->terms[j].at[i] += LANE(h->log_volumes, i, j);
     }
 }
 
@@ -231,6 +239,32 @@ static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
     return PYEM_DONE;
 }
 
+/* With many components, most posteriors are negligible. If only a few of component j's are not,
+   this adds those points' moments one by one, and returns 1. */
+static int add_few(pass *s, ptrdiff_t j, const double *centre, double *restrict first,
+                   double *restrict second) {
+    const row *shares = s->terms + j;
+    vec least = splat(s->request.negligible * s->mixture.weights[j]);
+    bits marks = {0}; /* In each lane, bit t says whether that point of vector t counts. */
+    FOR(t, s->span) marks |= (bits)(shares->v[t] > least * s->weight->v[t]) & (uint64_t)1 << t;
+    int count = 0;
+    EACH(l, WIDTH) count += __builtin_popcountll(marks[l]);
+    if (count > 96 / WIDTH) return 0;
+    ptrdiff_t d = s->d;
+    double *restrict r = s->residual;
+    FOR(l, WIDTH) for (uint64_t left = marks[l]; left; left &= left - 1) {
+        ptrdiff_t i = __builtin_ctzll(left) * WIDTH + l;
+        double w = shares->at[i], squares = 0;
+        FOR(a, d) r[a] = s->x[a].at[i] - centre[a];
+        FOR(a, d) first[a] += w * r[a];
+        if (s->holes.matrix) FOR(a, d) FOR(b, a + 1) second[a * d + b] += w * r[a] * r[b];
+        else if (s->mixture.shape == PYEM_DIAGONAL) FOR(a, d) second[a] += w * r[a] * r[a];
+        else FOR(a, d) squares += r[a] * r[a];
+        *second += w * squares;
+    }
+    return 1;
+}
+
 /* With a shared matrix, SUM_j r_j (x - c_j)(x - c_j)' takes one product rather than k:
    it is (SUM_j r_j (x - c_j)) (x - c_0)', less a term that `finish` takes from `first`. */
 static void add_moments(pass *s) {
@@ -244,6 +278,7 @@ static void add_moments(pass *s) {
         FOR(t, span) count += w->v[t] *= s->weight->v[t];
         s->counts[j] += sum_lanes(count);
         fill_holes(&s->holes, j, x);
+        if (s->request.negligible && !s->shared && add_few(s, j, centre, first, second)) continue;
 #define MOMENTS(mode) TILES(a, d, moments_tile(mode, size, a, x, span, w, centre, first, \
                                                second, step, z, weighted))
         if (!s->holes.matrix) MOMENTS(SQUARES)

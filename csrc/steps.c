@@ -82,7 +82,7 @@ double pyem_leap(const pyem_form *f, const double *zero, const double *one, cons
 
 ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, ptrdiff_t steps) {
     const pyem_form *f = &run->form;
-    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k;
+    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k, size = k + k * d + distinct * entries(f);
     double *means = run->parameters + k, *covariances = means + k * d, last = -INFINITY;
     double *centres = run->scratch, *each = centres + k * d;
     int matrix = f->shape == PYEM_MATRIX;
@@ -102,11 +102,17 @@ ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, pt
             }
         }
         memcpy(centres, means, (size_t)(k * d) * sizeof(double));
-        memset(run->sums, 0, (size_t)(2 + k + k * d + distinct * entries(f)) * sizeof(double));
+        memset(run->sums, 0, (size_t)(2 + size) * sizeof(double));
         if (pyem_pass(set, points, &mixture, &request) != PYEM_DONE) return -1;
+        if (run->path) {
+            run->path[step * (1 + size)] = run->sums[0];
+            memcpy(run->path + step * (1 + size) + 1, run->parameters, (size_t)size * sizeof(double));
+        }
         if (step == steps || fabs(run->sums[0] - last) < run->tol) return step;
         if (!request.given) last = run->sums[0];
-        pyem_m_step(f, run->sums, centres, 1, run->prior, run->prior_rows, run->blur, run->parameters);
+        int cancelled = pyem_m_step(f, run->sums, centres, 1, run->prior, run->prior_rows, run->blur,
+                                    run->parameters);
+        if (cancelled && run->path) return -1;
         FOR(j, k) each[j] = run->sums[1 + j] + run->prior_rows;
         if (run->frame) pyem_constrain(f, each, covariances, run->frame, 1);
     }

@@ -72,19 +72,20 @@ INLINE void read_points(ptrdiff_t size, const pyem_points *points, const char *d
         else { enum { size = 3 }; call; }                                              \
     }
 
-/* out = offset - 1/2 SUM_a (x_a - mean_a)^2 precision_a, with one precision if spherical. */
-INLINE void log_gaussian_diagonal(int spherical, const row *x, ptrdiff_t span, ptrdiff_t d,
-                                  const double *mean, const double *precision,
-                                  double offset, row *out) {
-    double factor = spherical ? 0.5 * precision[0] : 0.5;
-    for (ptrdiff_t t = 0; t < span; t += 8) {
-        vec sum[8];
-        EACH(u, 8) sum[u] = splat(0);
-        FOR(a, d) EACH(u, 8) {
-            vec r = x[a].v[t + u] - mean[a];
-            sum[u] += spherical ? r * r : r * precision[a] * r;
+/* For `size` components, out = offset - 1/2 SUM_a (x_a - mean_a)^2 precision_a. A sphere reads
+   only its first precision. Each coordinate is loaded once for all the components. */
+INLINE void log_gaussian_diagonal(int size, int spherical, const row *x, ptrdiff_t span,
+                                  ptrdiff_t d, const double *mean, const double *precision,
+                                  const double *offset, row *out) {
+    for (ptrdiff_t t = 0; t < span; t += 4) {
+        vec sum[4][4];
+        EACH(p, size) EACH(u, 4) sum[p][u] = splat(0);
+        FOR(a, d) EACH(p, size) EACH(u, 4) {
+            vec r = x[a].v[t + u] - mean[p * d + a];
+            sum[p][u] += spherical ? r * r : r * precision[p * d + a] * r;
         }
-        EACH(u, 8) out->v[t + u] = offset - factor * sum[u];
+        EACH(p, size) EACH(u, 4)
+            out[p].v[t + u] = offset[p] - (spherical ? 0.5 * precision[p * d] : 0.5) * sum[p][u];
     }
 }
 

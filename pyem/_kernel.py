@@ -83,10 +83,16 @@ class Components:
             "precisions": (d,) * max(axes, 1) + (-(-k // 8) * 8,),
         }
 
-    def run(self, X: Array, hard: bool = False, **arrays: Array | None) -> int | None:
+    def run(
+        self,
+        X: Array,
+        hard: bool = False,
+        negligible: float = 0,
+        **arrays: Array | None,
+    ) -> int | None:
         """One pass over X. Returns the first row that has no density, if any."""
         request, moments = ffi.new(_REQUEST), arrays.get("centres") is not None
-        request.hard = hard
+        request.hard, request.negligible = hard, negligible
         for name, array in arrays.items():
             if array is not None:
                 shape = self._shapes.get(name, ())
@@ -223,12 +229,13 @@ class Steps:
             _RUN,
             (
                 self._form[0],
-                *(_optional(inputs[name], shape) for name, shape in shapes.items()),
+                *(_optional(inputs.get(name), shape) for name, shape in shapes.items()),
                 prior_rows,
                 tol,
                 _pointer(parameters, (self.size,)),
                 _optional(frame, (self.frame_size or -1,)),
                 *(_from_buffer(_DOUBLES, array) for array in (*outputs, scratch)),
+                _optional(inputs.get("path"), (steps + 1, 1 + self.size)),
             ),
         )
         return Hurried(

@@ -1,7 +1,8 @@
 """The functions of `pyem.reference`, on the C kernel.
 
 They take lists or arrays. Where the reference returns a row for each point, these
-return a NumPy array.
+return a NumPy array. Those of one point are the reference's own, since a call into C
+would take longer than they do.
 """
 
 from math import dist
@@ -10,13 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from . import _kernel
+from . import _kernel, reference
 from .covariance import FORMS
 from .fitting.sample import distinct_rows
 from .fitting.survey import LARGEST
 from .gaussians.mixture import Mixture, Sums
 from .gaussians.objective import EMPTY, Objective
-from .reference import Collapse, Gaussian, Gaussians, Training
+from .reference import (
+    Collapse,
+    Gaussian,
+    Gaussians,
+    Training,
+    classify,
+    density,
+    log_density,
+)
 from .rows import Array
 from .rows.arrays import as_dense, as_matrix, as_numbers, as_parameter, whole_number
 from .rows.chunks import Rows
@@ -40,8 +49,17 @@ __all__ = [
 
 def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
     """The same start as the reference's, from the same seed."""
+    if (
+        whole_number(m, "m", 1) > 1
+        and type(points) is list
+        and points
+        and type(points[0]) in (list, tuple)
+    ):
+        return reference.initialize(
+            points, m, seed
+        )  # It is done before an array would be.
     rows = _rows(points)
-    distinct = len(distinct_rows(rows, whole_number(m, "m", 1)))
+    distinct = len(distinct_rows(rows, m))
     if distinct < m:
         raise ValueError(f"cannot choose {m} means from {distinct} distinct points")
     random = Random(seed)
@@ -53,16 +71,6 @@ def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
     else:
         sigmas = [min(dist(mu, nu) for nu in means if nu != mu) for mu in means]
     return [Gaussian(mu, sigma, 1 / m) for mu, sigma in zip(means, sigmas)]
-
-
-def log_density(x: Any, gaussian: Gaussian) -> float:
-    """ln p(x|j)"""
-    return log_likelihood([x], [Gaussian(*gaussian[:2], 1.0)])
-
-
-def density(x: Any, gaussian: Gaussian) -> float:
-    """p(x|j)"""
-    return float(features([x], [gaussian])[0, 0])
 
 
 def e_step(points: Any, gaussians: Gaussians) -> Array:
@@ -98,8 +106,17 @@ def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussia
     mixture = as_mixture(gaussians, rows.d)
     objective = _objective(rows, mixture.k)
     history = [list(gaussians)]
+    iterations = whole_number(iterations, "iterations", 0)
+    if objective.is_small:  # One call takes every step, up to any that is in trouble.
+        _, weights, means, variances, *_ = objective.path(
+            mixture, min(iterations, 1000)
+        )
+        k, flat = mixture.k, _gaussians(weights[1:], means[1:], variances[1:])
+        history += [flat[i : i + k] for i in range(0, len(flat), k)]
+        if 1 < len(history) <= iterations:
+            mixture = Mixture(mixture.form, weights[-1], means[-1], variances[-1])
     try:
-        for _ in range(whole_number(iterations, "iterations", 0)):
+        while len(history) <= iterations:
             mixture = _maximise(objective, mixture.sums(objective.rows))
             history.append(_unpack(mixture))
     except Collapse as collapse:
@@ -112,13 +129,6 @@ def features(points: Any, gaussians: Gaussians) -> Array:
     """p(x|j), a row for each point."""
     rows = _rows(points)
     return as_mixture(gaussians, rows.d).densities(rows)
-
-
-def classify(x: Any, weights: Any, threshold: float) -> int:
-    """SIGN(SUM_j weight_j input_j - threshold), where SIGN(0) = -1."""
-    inputs = as_dense([x], "x")
-    unit = as_parameter([*weights, threshold], "the unit", (inputs.shape[1] + 1,))
-    return 1 if _kernel.net_inputs(inputs, unit)[0] > 0 else -1
 
 
 def train_perceptron(inputs: Any, labels: Any, epochs: int) -> Training:
@@ -176,6 +186,16 @@ def as_mixture(components: Gaussians, d: int) -> Mixture:
 
 
 def _unpack(mixture: Mixture) -> list[Gaussian]:
-    means = map(tuple, mixture.means.tolist())
-    sigmas = np.sqrt(mixture.covariances).tolist()
-    return list(map(Gaussian, means, sigmas, mixture.weights.tolist()))
+    return _gaussians(mixture.weights, mixture.means, mixture.covariances)
+
+
+def _gaussians(weights: Array, means: Array, variances: Array) -> list[Gaussian]:
+    centres = map(tuple, means.reshape(-1, means.shape[-1]).tolist())
+    return list(
+        map(
+            Gaussian,
+            centres,
+            np.sqrt(variances).ravel().tolist(),
+            weights.ravel().tolist(),
+        )
+    )

@@ -101,15 +101,17 @@ def test_perceptrons_agree_bit_for_bit(examples, epochs):
     inputs, labels = (part.tolist() for part in examples)
     expected = reference.train_perceptron(inputs, labels, epochs)
     assert fast.train_perceptron(inputs, labels, epochs) == expected
-    for x in inputs[:3]:
-        assert fast.classify(x, *expected[:2]) == reference.classify(x, *expected[:2])
+    net = _kernel.net_inputs(np.array(inputs, float), np.append(*expected[:2]))
+    assert (net > 0).tolist() == [
+        reference.classify(x, *expected[:2]) > 0 for x in inputs
+    ]
 
 
 def test_perceptron_fuses_no_multiply_with_an_add():
     # (1 + e)^2 - (1 + 2e) is 0 once the square is rounded, and e^2 if it is fused.
     e = 2.0**-30
     inputs, labels = [[-(1 + 2 * e), 1 + e, 0], [1, 1 + e, 0], [0, 0, 1]], [1, -1, -1]
-    assert fast.classify(inputs[0], inputs[1], 0) == -1
+    assert _kernel.net_inputs(np.array(inputs[:1]), np.append(inputs[1], 0)) == 0
     assert fast.train_perceptron(inputs, labels, 9) == reference.train_perceptron(
         inputs, labels, 9
     )

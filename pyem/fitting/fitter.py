@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..covariance import FORMS, THINNEST, THINNEST_WITH_HOLES
 from ..gaussians import Mixture
-from ..gaussians.objective import THOROUGH, Objective, Shares
+from ..gaussians.objective import QUICK, THOROUGH, Objective, Shares
 from ..gaussians.prior import Conjugate, Shrinkage
 from ..rows import Array
 from ..rows.chunks import Rows
@@ -21,12 +22,10 @@ from .partitions import Partitions
 from .plan import Plan
 from .result import Fit, count_parameters
 from .sample import Sample
-from .search import FINAL, Verdict, contest
+from .search import FINAL, HEAT, Verdict, contest
 from .starts import Seeder
 from .survey import Survey
 from .wild import Found, strays
-
-QUICK = 2e5  # nanoseconds a pass. Below it, Python would take most of the time.
 
 
 def fit(
@@ -109,19 +108,25 @@ class Fitter:
             pooled = (
                 start.pooled if isinstance(start, Shares) else pooled_variances(start)
             )
-            objective, tol = (
-                self.bounded(rows, pooled),
-                tolerances.CRAWL * rows.total_weight,
-            )
-            return objective.hurried(start, steps, tol), objective.latest.log_likelihood
+            objective = self.bounded(rows, pooled)
+            with suppress(FloatingPointError):  # A wild row can need more care.
+                end = objective.hurried(
+                    start, steps, tolerances.CRAWL * rows.total_weight
+                )
+                return end, objective.latest.log_likelihood
         if isinstance(start, Shares):
             start = self.seeder.fitted(start.posteriors, start.centres)
         run = self.trial(start, self.sample).until(steps // 2)  # These are accelerated.
         return run.parameters, run.log_likelihood
 
     def search(self) -> Mixture:
-        runs = (self.trial(start, self.sample) for start in self.starts())
-        return self.winner(runs, self.sample.rows)
+        starts, heat = self.starts(), HEAT
+        if self.is_quick and self.plan.stopping.max_iter >= FINAL:
+            # Three plain steps in C go as far as an accelerated one, in less time.
+            starts, heat = (self.hurry(start, 3 * HEAT)[0] for start in starts), 0
+        return self.winner(
+            (self.trial(start, self.sample) for start in starts), self.sample.rows, heat
+        )
 
     def search_with_labels(self, allowed: Array) -> Mixture:
         """Each start is renumbered to suit the labels, and tried pulled to them too."""
@@ -154,12 +159,12 @@ class Fitter:
             self.seeder.starts(), self.plan.count_starts(self.rows, len(self.sample.X))
         )
 
-    def winner(self, runs: Iterator[Climb], rows: Rows) -> Mixture:
+    def winner(self, runs: Iterator[Climb], rows: Rows, heat: int = HEAT) -> Mixture:
         def judge(run: Climb) -> Verdict:
             return Partition(run.objective, run.objective.latest, self.survey).verdict()
 
         return contest(
-            runs, judge, _margin(rows), self.plan.stopping.max_iter
+            runs, judge, _margin(rows), self.plan.stopping.max_iter, heat
         ).parameters
 
     def take_in_strays(self, best: Mixture) -> tuple[Mixture, Found | None]:

@@ -31,7 +31,11 @@ def ranked(verdicts: Mapping[T, Verdict], margin: float) -> list[T]:
 
 
 def contest(
-    runs: Iterable[R], judge: Callable[[R], Verdict], margin: float, max_iter: int
+    runs: Iterable[R],
+    judge: Callable[[R], Verdict],
+    margin: float,
+    max_iter: int,
+    heat: int = HEAT,
 ) -> R:
     """The best run, after a few steps of each. Runs that begin alike count once."""
     verdicts: dict[R, Verdict] = {}
@@ -39,7 +43,7 @@ def contest(
     for run in runs:
         if (key := f"{run.log_likelihood:.12g}") not in begun:
             begun.add(key)
-            run.until(min(HEAT, max_iter))
+            run.until(min(heat, max_iter))
             verdicts[run] = judge(run)
     for run in ranked(verdicts, margin)[:FINALISTS]:
         if run.iterations < run.until(min(FINAL, max_iter)).iterations:

@@ -12,6 +12,9 @@ from ..covariance import FORMS, Form
 from ..rows import Array
 from ..rows.chunks import LONGEST, Chunk, Rows
 
+NEGLIGIBLE = 1e-22  # times P(j). The M-step may leave out smaller posteriors,
+MANY = 12  # which is worth looking for with so many components and columns.
+
 _VARIANCE = np.array([0.5 / np.pi])
 _ROUND: Any = _VARIANCE, _VARIANCE, (), _VARIANCE[:, None]
 
@@ -195,7 +198,7 @@ class Mixture:
         size = self._components.sums_size
         penalties = None if resolution is None else self.traces(resolution)
 
-        def summarise(chunk: Chunk) -> Array:
+        def summarise(chunk: Chunk, negligible: float = 0) -> Array:
             sums = np.zeros(size)
             shares, own = given, slice(chunk.start, chunk.start + len(chunk.X))
             if given is not None:
@@ -209,11 +212,18 @@ class Mixture:
                 point_weights=chunk.weights,
                 penalties=penalties,
                 given=shares,
+                negligible=negligible,
                 allowed=None if allowed is None else allowed[own],
                 hard=hard,
             )
             return sums
 
+        if min(self.k, self.d) >= MANY:
+            flat = rows.fold(partial(summarise, negligible=NEGLIGIBLE), self.cost)
+            # To a component that has lost nearly all its rows, nothing is negligible.
+            counts = flat[1 : 1 + self.k]
+            if ((counts == 0) | (counts > 1e-6 * self.weights * counts.sum())).all():
+                return Sums(self, given, centres, flat)
         return Sums(self, given, centres, rows.fold(summarise, self.cost))
 
     def log_likelihood(self, rows: Rows, hard: bool = False) -> float:

@@ -24,6 +24,8 @@ from .prior import Conjugate, Shrinkage
 
 SOME_NOISE = 0.05  # the weight that it starts with, if a start leaves it none
 THOROUGH = 500  # rounds, which are enough to reach the maximum
+QUICK = 2e5  # nanoseconds a pass. Below it, Python would take most of the time.
+BATCH = 25  # steps in one call of C
 EMPTY = 1e-100  # A component with a smaller share of the rows has none.
 
 
@@ -89,7 +91,84 @@ class Objective:
         log_prior = self.prior.log_density if self.prior else None
         if accelerate:
             return leaping(self.e_step, self.m_step, start, log_prior, self.leap)
+        if self.is_textbook and self.is_small:
+            return self._batched(start)
         return em.steps(self.e_step, self.m_step, start, log_prior=log_prior)
+
+    @property
+    def is_textbook(self) -> bool:
+        extras = (
+            self.prior,
+            self.ridge,
+            self.resolution,
+            self.allowed,
+            self.noise_weight,
+        )
+        return all(extra is None for extra in extras) and not (
+            self.fixed or self.held or self._equal
+        )
+
+    @property
+    def is_small(self) -> bool:
+        """Whether Python would take most of a step's time."""
+        return (
+            not self.rows.lazy
+            and self.rows.n * (self.form.cost(self.k, self.rows.d) + self.rows.d)
+            < QUICK
+        )
+
+    def _batched(self, mixture: Mixture) -> Iterator[em.Step[Mixture]]:
+        """C takes the steps in batches, until one needs more than the formulas."""
+        while True:
+            values, *parts = self.path(mixture, BATCH)
+            for value, *own, scales, residuals in zip(
+                values[:-1].tolist(), *(part[1:] for part in parts)
+            ):
+                yield em.Step(mixture, value)
+                mixture = Mixture(
+                    self.form, own[0], own[1], own[2], scales, (), residuals, self.box
+                )
+            if len(values) <= BATCH:
+                yield from em.steps(self.e_step, self.m_step, mixture)
+
+    def path(self, start: Mixture, steps: int) -> list[Array]:
+        """The start and up to so many textbook steps, from one call of C.
+
+        They have log-likelihoods, weights, means, covariances, scales and residuals.
+        They stop before the first that is not sound.
+        """
+        chunk, k, form = self.rows.chunk(0, self.rows.n), self.k, self.form
+        flat = np.concatenate(
+            (start.weights, start.means, start.covariances), axis=None
+        )
+        path = np.zeros((steps + 1, 1 + flat.size))
+        self._steps.hurry(
+            chunk.X,
+            flat,
+            None,
+            steps,
+            0,
+            0,
+            box=self.box,
+            point_weights=chunk.weights,
+            path=path,
+        )
+        weights, means, stacked = np.split(path[:, 1:], [k, k + start.means.size], 1)
+        stacked = np.ascontiguousarray(stacked).reshape(
+            -1, *start.covariances.shape[1:]
+        )
+        scales, residuals = form.factor(stacked)
+        thin = form.thin(stacked, residuals, self.floor, self.thinnest)
+        unsound = thin.reshape(steps + 1, -1).any(axis=1) | (
+            weights.min(axis=1) < EMPTY
+        )
+        likes = start.means, start.covariances, start.scales, start.residuals
+        parts = (
+            part.reshape(-1, *like.shape)
+            for part, like in zip((means, stacked, scales, residuals), likes)
+        )
+        count = 1 + np.append(unsound[1:], True).argmax()
+        return [part[:count] for part in (path[:, 0], weights, *parts)]
 
     def e_step(self, mixture: Mixture) -> tuple[Sums, float]:
         self.latest = self.sums(mixture)

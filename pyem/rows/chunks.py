@@ -9,8 +9,10 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -180,10 +182,24 @@ def thread_count(n_jobs: int | None) -> int:
         cpus = len(os.sched_getaffinity(0))
     else:
         cpus = os.cpu_count() or 1
+    cpus = min(cpus, cpu_quota() or cpus)
     if n_jobs is not None:
         return max(1, cpus + 1 + n_jobs)
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+
+
+@cache
+def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """A container's share of the CPUs, rounded up, from version 2 or 1 of cgroups."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):  # No limit is "max", or -1.
+            quota, period = map(
+                int, " ".join((root / name).read_text() for name in names).split()
+            )
+            if min(quota, period) > 0:
+                return -(-quota // period)
+    return None
 
 
 def fold_in_order(
