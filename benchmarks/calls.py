@@ -11,15 +11,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import peers
 import sklearn.linear_model
 import sklearn.mixture
 from common import SIX, Shape, geometric_mean, ms, seconds, table, with_mean
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import pyem
+from pyem import _kernel
 
 Theirs = sklearn.mixture.GaussianMixture
 
@@ -58,19 +61,35 @@ def default_fits() -> str:
                     pyem.GaussianMixture(shape.k, **options),
                     Theirs(shape.k, **options),
                 )
-                times = ours(partial(a.fit, X)), theirs(partial(b.fit, X))
+                times = [ours(partial(a.fit, X), 0), theirs(partial(b.fit, X), 0)]
                 figures.append((*times, a.score(X) - b.score(X)))
             mine, peer, gain = np.mean(figures, axis=0)
-            rows.append([*compare(str(shape), mine, peer), f"{gain:+.1e}"])
-            leads.append(peer / mine)
+            # The last seed again, on one thread, and on the AVX2 kernel.
+            with patch.object(
+                _kernel, "instruction_set", min(1, _kernel.instruction_set)
+            ):
+                narrow = ours(partial(a.fit, X), 0) / times[0]
+            threads = ours(partial(a.set_params(n_jobs=1).fit, X), 0) / times[0]
+            leads.append((peer / mine, peer / mine / narrow, threads))
+            rows.append(
+                [
+                    *compare(str(shape), mine, peer),
+                    f"{leads[-1][1]:.1f}x",
+                    f"{threads:.2f}x",
+                    f"{gain:+.1e}",
+                ]
+            )
         header = [
             f"{title}, ms",
             "pyem",
             "scikit-learn",
             "Lead",
+            "On AVX2",
+            "Two threads",
             "Log-likelihood gain a point",
         ]
-        parts.append(with_mean(header, rows, leads))
+        means = "Geometric means: {:.1f}x; {:.1f}x on AVX2; two threads {:.2f}x one."
+        parts += [table(header, rows), means.format(*map(geometric_mean, zip(*leads)))]
     return "\n\n".join(parts)
 
 
@@ -155,18 +174,6 @@ def small_calls() -> str:
     times = ours(lambda: a(10**6)), theirs(lambda: b(10**6))
     rows.append(compare("`sample` of 1,000,000 x 8", *times))
 
-    for n, d in (1_000_000, 8), (100_000, 100):
-        rng = np.random.default_rng(0)
-        X = rng.standard_normal((n, d))
-        y = X @ rng.normal(0, d**-0.5, d) + rng.normal(0, 0.1, n) > 0
-        for shuffle in False, True:
-            a = pyem.Perceptron(max_iter=5, shuffle=shuffle)
-            b = sklearn.linear_model.Perceptron(max_iter=5, tol=None, shuffle=shuffle)
-            label = f"5 perceptron epochs on {n:,} x {d}{', shuffled' * shuffle}"
-            rows.append(
-                compare(label, ours(partial(a.fit, X, y)), theirs(partial(b.fit, X, y)))
-            )
-
     for label, X in ("Old Faithful", pyem.datasets.faithful()), ("100,000 x 8", large):
         types = "spherical", "diag", "tied", "full"
 
@@ -176,9 +183,62 @@ def small_calls() -> str:
                     Theirs(k, covariance_type=name, random_state=0).fit(X).bic(X)
 
         mine = ours(partial(pyem.select, X, covariance_types=types, random_state=0))
-        label = f"`select` of 36 models on {label}, against one start each"
+        label = f"`select` of 4 types and 9 sizes on {label}, against one start each"
         rows.append(compare(label, mine, theirs(grid)))
     return table(["Milliseconds", "pyem", "scikit-learn", "Lead"], rows)
+
+
+def perceptrons() -> str:
+    X, y = load_digits(return_X_y=True)
+    a, b = pyem.Perceptron(), sklearn.linear_model.Perceptron()
+    rows = [
+        compare(
+            "The defaults, on digits",
+            ours(partial(a.fit, X, y)),
+            theirs(partial(b.fit, X, y)),
+        )
+    ]
+    for n, d in (700_000, 9), (100_000, 100):
+        rng = np.random.default_rng(0)
+        X = rng.standard_normal((n, d))
+        y = X @ rng.normal(0, d**-0.5, d) + rng.normal(0, 0.1, n) > 0
+        for shuffle in False, True:
+            a = pyem.Perceptron(max_iter=10, shuffle=shuffle)
+            b = sklearn.linear_model.Perceptron(max_iter=10, tol=None, shuffle=shuffle)
+            label = f"10 epochs on {n:,} x {d}{', shuffled' * shuffle}"
+            rows.append(
+                compare(label, ours(partial(a.fit, X, y)), theirs(partial(b.fit, X, y)))
+            )
+    return table(["Milliseconds", "pyem", "scikit-learn", "Lead"], rows)
+
+
+def twins() -> str:
+    points = list(map(tuple, pyem.datasets.annulus().tolist()))
+    start = pyem.reference.initialize(points, 7, 0)
+    inputs, labels = (
+        pyem.reference.features(points, start),
+        [1 if x > y else -1 for x, y in points],
+    )
+    arguments = {
+        "fit": (points, start, 30),
+        "e_step": (points, start),
+        "m_step": (points, pyem.reference.e_step(points, start)),
+        "log_likelihood": (points, start),
+        "features": (points, start),
+        "train_perceptron": (inputs, labels, 10),
+        "initialize": (points, 7, 0),
+    }
+    rows = [
+        compare(
+            f"`{name}`",
+            *(
+                ours(partial(getattr(twin, name), *given), 0.2)
+                for twin in (pyem.fast, pyem.reference)
+            ),
+        )
+        for name, given in arguments.items()
+    ]
+    return table(["Milliseconds", "`fast`", "`reference`", "Lead"], rows)
 
 
 def scaling() -> str:

@@ -14,15 +14,18 @@ class Shape(NamedTuple):
     d: int
     k: int
     layout: str = ""  # "float32" or "Fortran"
+    separation: float = 4
 
     def __str__(self) -> str:
         text = f"{self.covariance}, {self.n:,} x {self.d}, k = {self.k}"
         return f"{text}, {self.layout}" if self.layout else text
 
-    def data(self, separation: float = 4, seed: int = 0) -> np.ndarray:
+    def data(self, separation: float | None = None, seed: int = 0) -> np.ndarray:
         """Unit Gaussians about centres drawn from N(0, separation^2 / d)."""
         rng = np.random.default_rng(seed)
-        centres = rng.normal(0, separation / self.d**0.5, (self.k, self.d))
+        centres = rng.normal(
+            0, (separation or self.separation) / self.d**0.5, (self.k, self.d)
+        )
         X = centres[rng.integers(self.k, size=self.n)]
         X += rng.standard_normal(X.shape)
         if self.layout == "float32":
@@ -42,6 +45,12 @@ SIX = [
     Shape("full", 500_000, 3, 8),
     Shape("full", 100_000, 16, 16),
     Shape("full", 20_000, 64, 16),
+]
+MANY = [
+    Shape("spherical", 20_000, 128, 1024, "float32", 16),
+    Shape("diag", 50_000, 60, 512, "", 12),
+    Shape("diag", 30_011, 100, 200, "", 12),
+    Shape("full", 20_000, 40, 128, "", 12),
 ]
 OTHERS = [
     Shape("full", 300_007, 1, 3),

@@ -100,7 +100,7 @@ def small_fits() -> str:
         mine, peer = ours(partial(a.fit, X), 0.2), theirs(partial(b.fit, X), 0.2)
         leads.append(peer / mine)
         gain = len(X) * (a.score(X) - b.score(X))
-        rows.append([name, ms(mine), ms(peer), f"{leads[-1]:.1f}x", f"{gain:+.1f}"])
+        rows.append([name, ms(mine), ms(peer), f"{leads[-1]:.2f}x", f"{gain:+.1f}"])
     header = ["k = 3, ms", "pyem", "scikit-learn", "Lead", "Log-likelihood gain"]
     return with_mean(header, rows, leads)
 

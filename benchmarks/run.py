@@ -16,13 +16,14 @@ import calls
 import course
 import iterations
 import mclust
-from common import OTHERS, SIX
+from common import MANY, OTHERS, SIX, geometric_mean, table
 from peers import MODELS
 
 from pyem import _kernel, plot
 from pyem.plot import drawing
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGE = DOCS / "speed.md"
 
 
 def machine(peak: float) -> str:
@@ -61,7 +62,7 @@ def chart(results: iterations.Results) -> None:
 def against_peers() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         peak = iterations.build(folder)
-        six, others = iterations.measure(SIX), iterations.measure(OTHERS)
+        six, others, many = map(iterations.measure, (SIX, OTHERS, MANY))
     chart(six)
     problems = "\n".join(f"- {problem}" for problem in iterations.problems)
     return {
@@ -69,8 +70,40 @@ def against_peers() -> dict[str, str]:
         "six": iterations.times(six),
         "resources": iterations.resources(six, peak),
         "others": iterations.times(others),
+        "many": iterations.times(many),
         "problems": problems or "Every peer ran, and reached pyem's likelihood.",
     }
+
+
+def overview(page: str) -> str:
+    """The first column of leads in each of these tables, from the page itself."""
+    rows = []
+    for work, peer, key, number in (
+        ("An iteration, on six shapes", "The fastest of four", "six", 0),
+        ("An iteration, on other shapes", "The same", "others", 0),
+        ("An iteration, with many components", "The same", "many", 0),
+        ("A default fit, overlapping clusters", "scikit-learn", "default_fits", 0),
+        ("A default fit, separate clusters", "scikit-learn", "default_fits", 1),
+        ("A default fit, small real tables", "scikit-learn", "small_fits", 0),
+        ("`select`, the same tables", "mclust", "selections", 0),
+        ("`bootstrap`", "mclust", "bootstraps", 0),
+        ("A variational iteration", "scikit-learn", "variational", 0),
+        ("`Perceptron`", "scikit-learn", "perceptrons", 0),
+    ):
+        section = page.partition(f"<!-- {key} -->")[2].partition("<!-- end -->")[0]
+        lines = re.findall(r"(?:^\|.*\n)+", section, re.M)[number].splitlines()[2:]
+        leads = [float(re.findall(r"\| ([\d.]+)x ", line)[0]) for line in lines]
+        figures = min(leads), geometric_mean(leads), max(leads)
+        rows.append([work, peer, *(f"{figure:.1f}x" for figure in figures)])
+    return table(["Work", "Peer", "Worst", "Geometric mean", "Best"], rows)
+
+
+def rewrite(key: str, text: str) -> None:
+    print(f"\n{text}", flush=True)
+    before, marker, rest = PAGE.read_text().partition(f"<!-- {key} -->")
+    PAGE.write_text(
+        f"{before}{marker}\n\n{text}\n\n{rest[rest.index('<!-- end -->') :]}"
+    )
 
 
 SECTIONS = {
@@ -84,6 +117,8 @@ SECTIONS = {
         calls.variational,
         calls.predictions,
         calls.small_calls,
+        calls.perceptrons,
+        calls.twins,
         calls.scaling,
         calls.missing_values,
         calls.dask_cluster,
@@ -100,13 +135,10 @@ if __name__ == "__main__":
     if "OPENBLAS_CORETYPE" in os.environ:
         sys.exit("unset OPENBLAS_CORETYPE: it can slow the peers")
     warnings.simplefilter("ignore")
-    page = DOCS / "speed.md"
     for name in sys.argv[1:] or SECTIONS:
         result = SECTIONS[name]()
         for key, text in (
             {name: result} if isinstance(result, str) else result
         ).items():
-            print(f"\n{text}", flush=True)
-            before, marker, rest = page.read_text().partition(f"<!-- {key} -->")
-            after = rest[rest.index("<!-- end -->") :]
-            page.write_text(f"{before}{marker}\n\n{text}\n\n{after}")
+            rewrite(key, text)
+    rewrite("overview", overview(PAGE.read_text()))

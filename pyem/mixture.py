@@ -52,7 +52,7 @@ class GaussianMixture(Density):
     verbose, verbose_interval : int
         Show a progress bar, with the log-likelihood of every so many iterations.
     n_jobs : int or None
-        Threads. None respects CPU affinity and OMP_NUM_THREADS. It changes no result.
+        Threads. None respects CPU limits and OMP_NUM_THREADS. It changes no result.
 
     Attributes
     ----------

@@ -1,8 +1,6 @@
 """The handout's perceptron as an estimator."""
 
 import copy
-import operator
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import zip_longest
@@ -19,7 +17,7 @@ from .estimator.documents import Document
 from .estimator.labels import Classifier, all_labels, classes_of
 from .progress import progress_bar
 from .rows import Array, arrays
-from .rows.chunks import fold_in_order, thread_count
+from .rows.threads import side_by_side, thread_count
 from .units.scaling import Scaling
 from .units.training import AVERAGED, SEARCH, Lesson, Patience
 
@@ -301,13 +299,7 @@ class Perceptron(Classifier):
     ) -> list[Trained]:
         threads = thread_count(self.n_jobs) if work > 10**6 else 1
         with progress_bar(bool(self.verbose), "unit", count) as tick:
-            return fold_in_order(
-                lambda u: [tick(train(u))],
-                count,
-                operator.iadd,
-                threads,
-                threading.Event(),
-            )
+            return side_by_side(lambda u: tick(train(u)), range(count), threads)
 
     def _keep(self, X: Any, classes: Array, units: Array, runs: list[Trained]) -> None:
         self.coef_, self.intercept_ = (

@@ -22,6 +22,9 @@ from support import (
 )
 
 from pyem import GaussianMixture, _kernel, fast, reference
+from pyem.covariance import FORMS
+from pyem.gaussians import Mixture
+from pyem.rows.chunks import Rows
 
 
 @pytest.mark.usefixtures("instruction_set")
@@ -152,3 +155,44 @@ def test_numbers_are_written_as_printf_writes_them(numbers, digits):
     cells = np.concatenate([[x for x in numbers if x == x], *more])
     expected = "".join(f"{x:.{digits}g},{-x:.{digits}g}\n" for x in cells.tolist())
     assert _kernel.csv_text(np.c_[cells, -cells], digits).split() == expected.split()
+
+
+@pytest.mark.usefixtures("instruction_set")
+class TestManyComponents:
+    @given(
+        st.sampled_from(["spherical", "diag", "full", "tied", "tied-diag"]),
+        st.integers(12, 40),
+        st.integers(12, 19),
+        st.floats(0.5, 4),
+        st.booleans(),
+        st.integers(0, 2**32),
+    )
+    def test_skipping_negligible_posteriors_changes_no_sum(
+        self, name, k, d, gap, weighted, seed
+    ):
+        rng, form = np.random.default_rng(seed), FORMS[name]
+        means = gap * rng.normal(size=(k, d))
+        X = means[rng.integers(k - 1, size=300)] + rng.normal(
+            size=(300, d)
+        )  # The last starves.
+        weights = rng.integers(3, size=300) * 1.0 if weighted else np.ones(300)
+        unit = np.broadcast_to(form.from_variances(np.ones(d)), form.shape(k, d)).copy()
+        mixture = Mixture(form, rng.dirichlet(np.ones(k)), means, unit)
+        sums = mixture.sums(Rows(X, weights))
+        shares, offsets = (
+            mixture.each("posteriors", Rows(X)) * weights[:, None],
+            X[:, None] - means,
+        )
+        sizes = (
+            shares.sum(axis=0) + 1e-300
+        )  # Each component must be right to its own size.
+        first = np.einsum("nk,nkd->kd", shares, offsets)
+        second = sum(
+            form.square(np.sqrt(r)[:, None] * x) for r, x in zip(shares, offsets)
+        )
+        each = form.each(form.pool(sizes))
+        assert_close(
+            [sums.first / sizes[:, None], sums.second / each],
+            [first / sizes[:, None], second / each],
+            1e-12,
+        )

@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from support import (
     PARTS,
     TYPES,
     assert_close,
+    assert_identical,
     assert_never_falls,
     assert_twins_agree,
     blobs,
@@ -253,3 +255,18 @@ def test_covariances_are_taken_about_fixed_means(case):
     whole = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
     expected = constrained(whole, shares.sum(axis=0), case.name)
     assert_close([case.fit(fixed=["means"]).covariances_], [expected])
+
+
+@given(cases(), st.integers(0, 60))
+def test_steps_taken_in_c_are_those_taken_one_by_one(case, steps):
+    def history():
+        model = case.fit(steps)
+        return [
+            np.hstack([np.ravel(part) for part in entry]) for entry in model.history_
+        ], model.collapsed_
+
+    batched = history()
+    with patch.object(Objective, "is_small", False):
+        single = history()
+    assert_identical(batched[0], single[0])
+    assert batched[1] == single[1]

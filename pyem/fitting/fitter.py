@@ -1,11 +1,12 @@
 """A whole fit: search on a bounded objective, then finish by maximum likelihood."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
-from itertools import islice
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..gaussians.objective import QUICK, THOROUGH, Objective, Shares
 from ..gaussians.prior import Conjugate, Shrinkage
 from ..rows import Array
 from ..rows.chunks import Rows
+from ..rows.threads import side_by_side, thread_count
 from . import known, noise, tolerances
 from .climb import Climb, Collapsed, Watcher, progress
 from .judge import LIGHT, Partition
@@ -26,6 +28,8 @@ from .search import FINAL, HEAT, Verdict, contest
 from .starts import Seeder
 from .survey import Survey
 from .wild import Found, strays
+
+T = TypeVar("T")
 
 
 def fit(
@@ -66,10 +70,10 @@ class Fitter:
         plain = (
             not (survey.holes or plan.conjugate or plan.fixed) and plan.ridge is None
         )
-        # Whether C can take the sample's steps by itself
-        self.is_quick = (
-            plain and len(sample.X) * plan.form.cost(plan.k, self.rows.d) < QUICK
-        )
+        self.one_pass = one_pass = len(sample.X) * plan.form.cost(plan.k, self.rows.d)
+        self.is_quick = plain and one_pass < QUICK  # C can take the steps by itself.
+        # In short passes, threads would only queue for Python.
+        self.threads = thread_count(self.rows.n_jobs) if one_pass > QUICK / 4 else 1
 
     def fit(self, start: Mixture | None = None) -> Fit:
         plan, worst = self.plan, None
@@ -78,7 +82,7 @@ class Fitter:
         elif not self.several or (
             not start and (plan.given.means is not None or plan.n_starts == 1)
         ):
-            start = next(self.seeder.starts())
+            start = self.seeder.start()
         else:
             start, worst = self.take_in_strays(start or self.search())
         survey = self.survey  # The finish may refine its own.
@@ -120,51 +124,63 @@ class Fitter:
         return run.parameters, run.log_likelihood
 
     def search(self) -> Mixture:
-        starts, heat = self.starts(), HEAT
-        if self.is_quick and self.plan.stopping.max_iter >= FINAL:
-            # Three plain steps in C go as far as an accelerated one, in less time.
-            starts, heat = (self.hurry(start, 3 * HEAT)[0] for start in starts), 0
+        # Where steps are nearly free, C takes many plain ones in place of the heat. It
+        # needs three of those to go as far as an accelerated one.
+        steps = min(8 * HEAT, int(QUICK / self.one_pass), self.plan.stopping.max_iter)
+        sample = self.sample
+        if not (self.is_quick and steps >= 3 * HEAT):
+            return self.winner(
+                self.from_each_start(partial(self.trial, sample=sample)), sample.rows
+            )
+        ends = self.from_each_start(partial(self.hurry, steps=steps))
+        near = tolerances.CRAWL * sample.rows.total_weight  # Most meet, and count once.
+        distinct = {round(value / near): mixture for mixture, value in ends}
         return self.winner(
-            (self.trial(start, self.sample) for start in starts), self.sample.rows, heat
+            (self.trial(m, sample) for m in distinct.values()), sample.rows, 0
         )
 
     def search_with_labels(self, allowed: Array) -> Mixture:
         """Each start is renumbered to suit the labels, and tried pulled to them too."""
         some = known.Rehearsal.of(self.rows, allowed, self.sample, self.plan)
 
-        def runs() -> Iterator[Climb]:
-            for start in self.starts():
-                start = some.matched(start)
-                objective = replace(
-                    self.bounded(some.rows, pooled_variances(start)),
-                    allowed=some.allowed,
-                )
-                pull = Climb(
-                    replace(objective, rows=some.stressed), start, False, None, False
-                )
-                for first in (
-                    start,
-                    pull.until(
-                        min(known.PULLS, self.plan.stopping.max_iter)
-                    ).parameters,
-                ):
-                    run = self.climb(objective, first)
-                    run.tol = tolerances.ROUGH * some.rows.total_weight
-                    yield run
+        def trials(start: Mixture) -> list[Climb]:
+            start = some.matched(start)
+            objective = self.bounded(some.rows, pooled_variances(start))
+            objective.allowed = some.allowed
+            pull = Climb(objective.on(some.stressed), start, False, None, False)
+            pull.until(min(known.PULLS, self.plan.stopping.max_iter))
+            runs = [
+                self.climb(objective.on(some.rows), first)
+                for first in (start, pull.parameters)
+            ]
+            for run in runs:
+                run.tol = tolerances.ROUGH * some.rows.total_weight
+            return runs
 
-        return self.winner(runs(), some.rows)
+        return self.winner(chain(*self.from_each_start(trials)), some.rows)
 
-    def starts(self) -> Iterator[Mixture]:
-        return islice(
-            self.seeder.starts(), self.plan.count_starts(self.rows, len(self.sample.X))
+    def from_each_start(self, function: Callable[[Mixture], T]) -> list[T]:
+        """Each has its own random numbers, so they can be made in any order."""
+        self.seeder.partitions.prepare(self.plan.noise)
+        seed = int(self.plan.rng.integers(2**63))
+
+        def one(turn: int) -> T:
+            return function(
+                self.seeder.start(turn, np.random.default_rng((seed, turn)))
+            )
+
+        return side_by_side(
+            one,
+            range(self.plan.count_starts(self.rows, len(self.sample.X))),
+            self.threads,
         )
 
-    def winner(self, runs: Iterator[Climb], rows: Rows, heat: int = HEAT) -> Mixture:
+    def winner(self, runs: Iterable[Climb], rows: Rows, heat: int = HEAT) -> Mixture:
         def judge(run: Climb) -> Verdict:
             return Partition(run.objective, run.objective.latest, self.survey).verdict()
 
         return contest(
-            runs, judge, _margin(rows), self.plan.stopping.max_iter, heat
+            runs, judge, _margin(rows), self.plan.stopping.max_iter, heat, self.threads
         ).parameters
 
     def take_in_strays(self, best: Mixture) -> tuple[Mixture, Found | None]:

@@ -42,19 +42,31 @@ class Partitions:
     rng: np.random.Generator
     k: int  # the most groups that will be asked for
 
-    def labels(self, method: str, turn: int, k: int, noise: bool) -> Array:
+    def labels(
+        self,
+        method: str,
+        turn: int,
+        k: int,
+        noise: bool,
+        rng: np.random.Generator | None = None,
+    ) -> Array:
         """A group for each row; or with `noise`, -1 for some."""
+        rng = rng or self.rng
         view, lloyd = self.rows, 100 if method in ("kmeans", "random") else 0
         if method == "auto":
             name, method, lloyd = ROTATION[turn % len(ROTATION)]
             view = self._views[name]
         if not noise:
-            return _groups(view, method, lloyd, k, self.rng)
+            return _groups(view, method, lloyd, k, rng)
         count = int(view.n * (1 - APART[turn % len(APART)]))
         kept = np.sort(self._by_crowding[: max(count, k)])
         labels, dense = np.full(view.n, -1), Rows(view.X[kept], view.weights[kept])
-        labels[kept] = _groups(dense, method, lloyd, k, self.rng)
+        labels[kept] = _groups(dense, method, lloyd, k, rng)
         return labels
+
+    def prepare(self, noise: bool) -> None:
+        """Makes now what all starts share, which threads would race to make."""
+        _ = self._views, noise and self._by_crowding
 
     def shares(self, posteriors: Array) -> Shares:
         posteriors, X = np.ascontiguousarray(posteriors, np.float64), self.rows.X

@@ -14,7 +14,8 @@ from ..gaussians.objective import Objective
 from ..gaussians.prior import Shrinkage
 from ..progress import progress_bar
 from ..rows import Array
-from ..rows.chunks import Rows, fold_in_order, thread_count
+from ..rows.chunks import Rows
+from ..rows.threads import fold_in_order, thread_count
 from . import tolerances
 from .fitter import Fitter, partitions_for, pooled_variances
 from .plan import Given, Plan

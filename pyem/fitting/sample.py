@@ -129,10 +129,18 @@ def _merged(X: Array, weights: Array) -> tuple[Array, Array]:
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
     order = np.argsort(X[:, 0])
-    if (np.diff(X[order, 0]) > 0).all():  # No ties, so the first column decides.
-        return X.take(order, axis=0), weights[order]
-    order = np.lexsort(X.T[::-1])
-    X = X[order]
-    differs = (X[1:] != X[:-1]) & ~(np.isnan(X[1:]) & np.isnan(X[:-1]))
-    firsts = np.flatnonzero(np.append(True, differs.any(axis=1)))
-    return X[firsts], np.add.reduceat(weights[order], firsts)
+    ordered = X.take(order, axis=0)
+    ties = np.flatnonzero(~(np.diff(ordered[:, 0]) > 0))
+    if not (
+        ordered[ties] == ordered[ties + 1]
+    ).all():  # The first column cannot decide.
+        order = np.lexsort(X.T[::-1])
+        ordered = X.take(order, axis=0)
+        same = (ordered[1:] == ordered[:-1]) | (
+            np.isnan(ordered[1:]) & np.isnan(ordered[:-1])
+        )
+        ties = np.flatnonzero(same.all(axis=1))
+    if not ties.size:
+        return ordered, weights[order]
+    firsts = np.delete(np.arange(len(X)), ties + 1)
+    return ordered.take(firsts, axis=0), np.add.reduceat(weights[order], firsts)

@@ -7,7 +7,6 @@ get many.
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -172,10 +171,8 @@ class Screen:
             self.entries[model] = found
 
     def climbed(self, model: Model, starts: Iterable[Shares]) -> Entry | None:
-        fitter, runs = self.fitter(model), []
-        for start in starts:
-            with suppress(FloatingPointError):
-                runs.append(fitter.hurry(start, HEAT))
+        fitter = self.fitter(model)
+        runs = [fitter.hurry(start, HEAT) for start in starts]
         if not runs:
             return None
         mixture, value = max(runs, key=lambda run: run[1])
@@ -186,8 +183,7 @@ class Screen:
             - NEAR * self.scale
         )
         if fitter.is_quick or all(hope < entry.mark for entry in self.entries.values()):
-            with suppress(FloatingPointError):
-                mixture, value = fitter.hurry(mixture, STEPS)
+            mixture, value = fitter.hurry(mixture, STEPS)
         return Entry(model, mixture, value, self.mark(mixture, value))
 
     def mark(self, mixture: Mixture, value: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from .. import em
+from ..rows.threads import side_by_side
 
 T = TypeVar("T")
 R = TypeVar("R", bound=em.Run[Any])
@@ -36,16 +37,21 @@ def contest(
     margin: float,
     max_iter: int,
     heat: int = HEAT,
+    threads: int = 1,
 ) -> R:
     """The best run, after a few steps of each. Runs that begin alike count once."""
-    verdicts: dict[R, Verdict] = {}
-    begun = set()
+    distinct: dict[str, R] = {}
     for run in runs:
-        if (key := f"{run.log_likelihood:.12g}") not in begun:
-            begun.add(key)
-            run.until(min(heat, max_iter))
-            verdicts[run] = judge(run)
-    for run in ranked(verdicts, margin)[:FINALISTS]:
-        if run.iterations < run.until(min(FINAL, max_iter)).iterations:
-            verdicts[run] = judge(run)
+        distinct.setdefault(f"{run.log_likelihood:.12g}", run)
+    verdicts: dict[R, Verdict] = {}
+
+    def race(entries: list[R], steps: int) -> None:
+        def verdict(run: R) -> Verdict:
+            moved = run.iterations < run.until(min(steps, max_iter)).iterations
+            return judge(run) if moved or run not in verdicts else verdicts[run]
+
+        verdicts.update(zip(entries, side_by_side(verdict, entries, threads)))
+
+    race(list(distinct.values()), heat)
+    race(ranked(verdicts, margin)[:FINALISTS], FINAL)
     return ranked(verdicts, margin)[0]

@@ -1,9 +1,8 @@
 """Where EM starts. Every start is made from a sample."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -27,12 +26,12 @@ class Seeder:
     def _rows(self) -> Rows:
         return self.partitions.rows
 
-    def starts(self) -> Iterator[Mixture]:
-        """Starts without end."""
+    def start(self, turn: int = 0, rng: np.random.Generator | None = None) -> Mixture:
         plan = self.plan
         complete = all(part is not None for part in vars(plan.given).values())
-        for turn in count():
-            yield self._completed(None if complete else self._start(plan.method, turn))
+        return self._completed(
+            None if complete else self._start(plan.method, turn, rng or plan.rng)
+        )
 
     def moved(self, mixture: Mixture, row: Array) -> Mixture:
         """A start in which the component that can best be spared has only this row."""
@@ -69,8 +68,8 @@ class Seeder:
             start = start.replace(start.weights * (1 - SOME_NOISE))
         return self.objective(self.partitions.sample.rows).admitted(start)
 
-    def _start(self, method: str, turn: int) -> Mixture:
-        k, rng, means = self.plan.k, self.plan.rng, self.plan.given.means
+    def _start(self, method: str, turn: int, rng: np.random.Generator) -> Mixture:
+        k, means = self.plan.k, self.plan.given.means
         if method == "nearest" and k > 1:
             return self._nearest(
                 random_rows(self._rows, k, rng) if means is None else means
@@ -81,7 +80,9 @@ class Seeder:
             whole = self._fitted(np.zeros(self._rows.n, np.int64))
             drawn = random_rows(self._rows, 1, rng) if method == "nearest" else None
             return whole.replace(means=drawn)
-        return self._fitted(self.partitions.labels(method, turn, k, self.plan.noise))
+        return self._fitted(
+            self.partitions.labels(method, turn, k, self.plan.noise, rng)
+        )
 
     def _fitted(self, labels: Array, means: Array | None = None) -> Mixture:
         """An M-step from labels, about any given means, with nothing collapsed."""

@@ -32,9 +32,7 @@ class VariationalFitter:
         )
         # Missing cells make these a fit in themselves. Otherwise any start will do.
         whole = (
-            fitter.fit().run.parameters
-            if self.survey.holes
-            else next(fitter.seeder.starts())
+            fitter.fit().run.parameters if self.survey.holes else fitter.seeder.start()
         )
         objective = fitter.plain(self.rows)
         _, means, covariances = objective.unpenalised(objective.sums(whole))

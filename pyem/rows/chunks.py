@@ -6,18 +6,16 @@ threads changes no bit of a result.
 
 import copy
 import operator
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from . import Array, readable
+from .threads import fold_in_order, thread_count
 
 T = TypeVar("T")
 
@@ -172,79 +170,3 @@ class Rows:
 
 def _nothing(a: None, b: None) -> None:
     return None
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """None: the CPUs we may use, up to OMP_NUM_THREADS. -1: all; -2: all but one."""
-    if n_jobs is not None and n_jobs > 0:
-        return n_jobs
-    if hasattr(os, "sched_getaffinity"):
-        cpus = len(os.sched_getaffinity(0))
-    else:
-        cpus = os.cpu_count() or 1
-    cpus = min(cpus, cpu_quota() or cpus)
-    if n_jobs is not None:
-        return max(1, cpus + 1 + n_jobs)
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
-
-
-@cache
-def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
-    """A container's share of the CPUs, rounded up, from version 2 or 1 of cgroups."""
-    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
-        with suppress(OSError, ValueError):  # No limit is "max", or -1.
-            quota, period = map(
-                int, " ".join((root / name).read_text() for name in names).split()
-            )
-            if min(quota, period) > 0:
-                return -(-quota // period)
-    return None
-
-
-def fold_in_order(
-    task: Callable[[int], T],
-    count: int,
-    combine: Callable[[T, T], T],
-    threads: int,
-    interrupted: threading.Event,
-) -> T:
-    """combine(combine(task(0), task(1)), task(2))..., with the tasks on threads.
-
-    The threads live for this call only, which makes it safe after `fork`. The caller
-    is one of them: a pool's idle caller would wake, and take the GIL, for every chunk.
-    """
-    indices, lock = iter(range(count)), threading.Lock()
-    waiting: dict[int, T] = {}
-    failures: dict[int, BaseException] = {}
-    total: list[T] = []
-    added = 0
-
-    def work() -> None:
-        nonlocal added
-        index = -1
-        try:
-            while not failures and (index := next(indices, -1)) >= 0:
-                waiting[index] = task(index)
-                with lock:
-                    while added in waiting:
-                        part = waiting.pop(added)
-                        total[:] = [combine(total[0], part) if total else part]
-                        added += 1
-        except Exception as error:
-            failures[index] = error
-
-    helpers = [threading.Thread(target=work) for _ in range(min(threads, count) - 1)]
-    try:
-        for helper in helpers:
-            helper.start()
-        work()
-        for helper in helpers:
-            helper.join()
-    except BaseException as error:
-        failures[-1] = error
-        interrupted.set()
-        raise
-    if failures:
-        raise failures[min(failures)]
-    return total[0]

@@ -20,7 +20,7 @@ from pyem import (
     GaussianMixture,
     _kernel,
 )
-from pyem.rows import chunks
+from pyem.rows import chunks, threads
 
 
 @pytest.mark.parametrize("name", ["diag", "tied", "full"])
@@ -101,3 +101,22 @@ def test_a_chunk_in_parts_gives_the_same_step(monkeypatch):
         monkeypatch.setattr(f"{module}.LONGEST", 2000)
     assert_close(parameters(case.fit()), case.textbook()[3])
     assert_close([case.model().impute(case.X)], [case.textbook()[2]])
+
+
+@pytest.mark.parametrize(
+    "files, cpus",
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, None),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
+        ({}, None),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(files, cpus, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert threads.cpu_quota(tmp_path) == cpus
+    monkeypatch.setattr(threads, "cpu_quota", lambda: 1)
+    assert [threads.thread_count(n) for n in (None, -1, 3)] == [1, 1, 3]
