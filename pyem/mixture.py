@@ -15,6 +15,7 @@ from .estimator.protocol import as_rows
 from .fitting import fitter, known, stream
 from .fitting.plan import Given, Plan, check_size
 from .fitting.result import Fit, Iteration, count_parameters, criterion_of
+from .fitting.sample import TooFewPoints
 from .gaussians import Mixture
 from .rows import Array, arrays
 
@@ -174,7 +175,10 @@ class GaussianMixture(Density):
                 "partial_fit does not go with prior, which is made from all the data"
             )
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
+            try:
+                return self.fit(X, y, sample_weight)
+            except TooFewPoints as error:
+                raise ValueError(f"{error}: the first batch must be larger") from None
         rows, facts = self._rows_like_fit(X, self.n_jobs, sample_weight), vars(self)
         last, seen = (
             self.like_params("partial_fit"),

@@ -302,6 +302,14 @@ class Perceptron(Classifier):
             return side_by_side(lambda u: tick(train(u)), range(count), threads)
 
     def _keep(self, X: Any, classes: Array, units: Array, runs: list[Trained]) -> None:
+        if isinstance(self.class_weight, Mapping):
+            names, keys = set(classes.tolist()), self.class_weight.keys()
+            # A fold of the data may lack a class, but then the others all have weights.
+            if keys - names and names - keys:
+                raise ValueError(
+                    f"class_weight names {list(keys - names)}, but the "
+                    f"classes are {classes.tolist()}"
+                )
         self.coef_, self.intercept_ = (
             self.eta0 * units[:, :-1],
             -self.eta0 * units[:, -1],

@@ -101,7 +101,7 @@ def test_predict_makes_no_array_of_rows_by_classes(rule, classes):
     assert (labels == np.resize(y, len(many))).mean() > 0.99
 
 
-@pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA, ""])
 @pytest.mark.parametrize("kind", [list, pd.Series])
 def test_a_missing_label_is_no_class(missing, kind):
     y = kind(["a", "a", "b", missing, "b", "nan"])

@@ -176,6 +176,10 @@ def test_weights_move_the_boundary_and_zeros_remove_rows():
     assert heavy.predict(X).mean() > plain.predict(X).mean() + 0.1
     by_class = Perceptron(class_weight={1: 10}).train(X, y)
     assert by_class.coef_.tolist() == heavy.coef_.tolist()
+    with pytest.raises(
+        ValueError, match=r"names \['1'\], but the classes are \[0, 1\]"
+    ):
+        Perceptron(class_weight={"1": 10}).train(X, y)
     few = (y == 0) | (np.arange(2000) < 200)
     balanced = Perceptron(class_weight="balanced").train(X[few], y[few])
     assert balanced.predict(X).mean() == pytest.approx(0.5, abs=0.07)

@@ -94,18 +94,16 @@ def run(args: Namespace) -> None:
     check_size(form_named("spherical"), args.k[-1], 1)
     check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
     animated = plot_kind(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
-    if args.label and (
-        args.history
-        or animated
-        or args.noise
-        or args.bootstrap
-        or args.init != "auto"
-        or args.criterion != "bic"
-    ):
-        raise ValueError(
-            "--label does not go with --history, --init, --noise, --bootstrap, "
-            "--criterion or an animation"
-        )
+    for_mixtures = {
+        "--history": args.history,
+        "--init": args.init != "auto",
+        "--noise": args.noise,
+        "--bootstrap": args.bootstrap,
+        "--criterion": args.criterion != "bic",
+        "an animation": animated,
+    }
+    if args.label and (given := [name for name, on in for_mixtures.items() if on]):
+        raise ValueError(f"--label does not go with {' or '.join(given)}")
     if args.label and len(args.covariance or ()) > 1:
         raise ValueError("--label takes one covariance type")
     table = read(args, label=args.label, weights=args.weights)

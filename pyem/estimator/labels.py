@@ -51,7 +51,11 @@ def known_labels(y: Any, n: int) -> tuple[Array, Array]:
     # NumPy turns a NaN among text into "nan", so look at what was passed.
     if labels.dtype.kind == "O" or (labels.dtype.kind in "US" and labels is not y):
         cells = np.asarray(y, object).ravel().tolist()
-        known = np.array([c is not None and str(c == c) == "True" for c in cells])
+        known = np.array(
+            [c is not None and str(c == c) == "True" and c != "" for c in cells]
+        )
+    elif labels.dtype.kind == "U":
+        known = labels != ""
     else:
         known = ~np.isnan(labels) if labels.dtype.kind == "f" else np.ones(n, bool)
     known, labels = known.reshape(n), labels.reshape(n)

@@ -24,6 +24,11 @@ def allowed(labels: Any, n: int, k: int) -> Array | None:
     """From a user's component numbers, of which -1 and NaN are unknown."""
     if labels is None:
         return None
+    if np.asarray(labels).dtype.kind in "US":
+        raise ValueError(
+            "labels must be components' numbers. For named classes, use "
+            "MixtureClassifier"
+        )
     numbers = np.ma.filled(arrays.as_numbers(labels, "labels").astype(float), -1)
     if numbers.shape != (n,):
         raise ValueError(f"labels needs the shape ({n},), not {numbers.shape}")

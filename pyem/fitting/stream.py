@@ -6,7 +6,7 @@ sums, so a saved model needs only to know how many rows it has seen.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,13 +83,15 @@ def step(
         memory=seen / RECENCY,
     )
     sums, log_likelihood = objective.e_step(objective.admitted(mixture))
-    if before.collapsed:  # Each keeps its covariance until a batch can estimate one.
-        plain = Objective(rows, form, mixture.k, floor)
-        residuals = form.factor(plain.unpenalised(objective.batch)[2])[1]
-        thin = np.resize((residuals < mixture.residuals / 100).any(axis=1), mixture.k)
-        objective.held = [j for j in before.collapsed if thin[j]]
-    new = objective.m_step(sums)
-    collapsed = list(new.collapsed)
+    new, batch = objective.m_step(sums), objective.batch
+    # A component stays collapsed while its rows have next to no spread in some column.
+    expected = form.each(form.pool(batch.counts)) * mixture.covariances
+    tied: Any = (form.diagonal(batch.second) <= form.diagonal(expected) / 100).any(
+        axis=1
+    )
+    collapsed = sorted(
+        {*new.collapsed, *(j for j in before.collapsed if tied[j % len(tied)])}
+    )
     if not redundancy:
         return State(new, collapsed, []), log_likelihood
     whole = redundancy.restore(new).with_box(box)

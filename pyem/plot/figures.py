@@ -118,8 +118,12 @@ def likelihood(
 
 def bic(selection: Any, ax: Any = None) -> Any:
     """`select`'s table: a line for each covariance type, and a ring on the winner."""
-    ax, sound = _axes(ax), sorted(selection.fitted)
-    names = list(dict.fromkeys(row.covariance_type for row in selection.fitted))
+    ax, rows = _axes(ax), selection.fitted
+    if rows[
+        0
+    ].noise:  # A line would jump at a hopeless model that was not tried with it.
+        rows = [row for row in rows if row.noise]
+    sound, names = sorted(rows), list(dict.fromkeys(r.covariance_type for r in rows))
     height = (
         selection.mark if selection.charges_matter else attrgetter(selection.criterion)
     )

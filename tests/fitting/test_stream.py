@@ -63,13 +63,24 @@ def test_untidy_streams(kind):
     assert abs(scores[0] - scores[1]) < 0.002
 
 
-def test_a_spike_keeps_its_width():
+def test_a_spike_stays_a_spike():
     X = shuffled(np.r_[np.zeros(4000), blobs(6000, 1, 1)[:, 0] + 20])
     model = quietly(GaussianMixture(2, random_state=0).partial_fit, X[:200])
     width = model.covariances_[0].item()
     streamed(model, X[200:])
-    assert model.collapsed_ == [0] and model.covariances_[0].item() == width
+    assert model.collapsed_ == [0] and 0 < model.covariances_[0].item() < width
     assert model.weights_[0] == pytest.approx(0.4, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["full", "diag"])
+@pytest.mark.parametrize("scale", [0.1, 100])
+def test_single_rows_repair_a_collapsed_start(name, scale):
+    X = scale * blobs(3000, 4, 1)
+    model = streamed(GaussianMixture(covariance_type=name), X, len(X))
+    assert model.collapsed_ == []
+    assert (
+        GaussianMixture(covariance_type=name).fit(X).score(X) - model.score(X) < 0.005
+    )
 
 
 def test_one_component_has_the_weighted_moments():
