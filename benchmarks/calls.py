@@ -17,7 +17,7 @@ import numpy as np
 import peers
 import sklearn.linear_model
 import sklearn.mixture
-from common import SIX, Shape, geometric_mean, ms, seconds, table, with_mean
+from common import MANY, SIX, Shape, geometric_mean, ms, seconds, table, with_mean
 from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
@@ -46,6 +46,29 @@ def compare(label: str, mine: float, peer: float) -> list[str]:
 def iteration(X: Any, shape: Shape, first: Any = None, **more: Any) -> float:
     steps = peers.pyem(X, shape.k, shape.covariance, first=first, **more)
     return (ours(lambda: steps(12)) - ours(lambda: steps(2))) / 10
+
+
+def many() -> str:
+    rows, leads = [], []
+    for shape in MANY:
+        X, times = shape.data(), []
+        for library in (peers.scikit_learn, peers.vlfeat)[
+            : 1 + (shape.covariance != "full")
+        ]:
+            steps = library(
+                X,
+                shape.k,
+                shape.covariance if library is peers.scikit_learn else "diag",
+            )
+            times.append(
+                (seconds(partial(steps, 3), 0) - seconds(partial(steps, 1), 0)) / 2
+            )
+        mine = iteration(X, shape)
+        leads.append(min(times) / mine)
+        rows.append([shape, ms(mine), *[*map(ms, times), "-"][:2], f"{leads[-1]:.1f}x"])
+    return with_mean(
+        ["Milliseconds", "pyem", "scikit-learn", "VLFeat", "Lead"], rows, leads
+    )
 
 
 def default_fits() -> str:

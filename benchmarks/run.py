@@ -16,7 +16,7 @@ import calls
 import course
 import iterations
 import mclust
-from common import MANY, OTHERS, SIX, geometric_mean, table
+from common import OTHERS, SIX, geometric_mean, table
 from peers import MODELS
 
 from pyem import _kernel, plot
@@ -62,7 +62,7 @@ def chart(results: iterations.Results) -> None:
 def against_peers() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         peak = iterations.build(folder)
-        six, others, many = map(iterations.measure, (SIX, OTHERS, MANY))
+        six, others = iterations.measure(SIX), iterations.measure(OTHERS)
     chart(six)
     problems = "\n".join(f"- {problem}" for problem in iterations.problems)
     return {
@@ -70,7 +70,6 @@ def against_peers() -> dict[str, str]:
         "six": iterations.times(six),
         "resources": iterations.resources(six, peak),
         "others": iterations.times(others),
-        "many": iterations.times(many),
         "problems": problems or "Every peer ran, and reached pyem's likelihood.",
     }
 
@@ -81,7 +80,7 @@ def overview(page: str) -> str:
     for work, peer, key, number in (
         ("An iteration, on six shapes", "The fastest of four", "six", 0),
         ("An iteration, on other shapes", "The same", "others", 0),
-        ("An iteration, with many components", "The same", "many", 0),
+        ("An iteration, with many components", "The faster of two", "many", 0),
         ("A default fit, overlapping clusters", "scikit-learn", "default_fits", 0),
         ("A default fit, separate clusters", "scikit-learn", "default_fits", 1),
         ("A default fit, small real tables", "scikit-learn", "small_fits", 0),
@@ -110,6 +109,7 @@ SECTIONS = {
     function.__name__: function
     for function in (
         against_peers,
+        calls.many,
         calls.default_fits,
         mclust.selections,
         mclust.small_fits,
