@@ -79,7 +79,7 @@ def scikit_learn(X: np.ndarray, k: int, model: str) -> Steps:
 def vlfeat(X: np.ndarray, k: int, model: str) -> Steps:
     vl, size = ctypes.CDLL("libvl.so.1"), ctypes.c_uint64
     vl.vl_gmm_new.restype = ctypes.c_void_p
-    vl.vl_set_num_threads(size(int(os.environ["OMP_NUM_THREADS"])))
+    vl.vl_set_num_threads(size(len(os.sched_getaffinity(0))))
     X, names = np.ascontiguousarray(X, np.float64), ("priors", "means", "covariances")
 
     def steps(iterations: int) -> Parameters:
