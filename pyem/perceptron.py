@@ -136,6 +136,7 @@ class Perceptron(Classifier):
         rng, patience = arrays.generator(self.random_state), self._patience()
         lesson, labels = self._lesson(X, y, sample_weight, rng)
         classes, (n, d) = classes_of(labels), lesson.X.shape
+        self._check_class_weight(classes)
         signs, start, scaling = _signs(labels, classes), None, None
         epochs = AVERAGED
         if self.max_iter is not None:
@@ -197,6 +198,7 @@ class Perceptron(Classifier):
                 f"{label!r} is not one of {classes.tolist()}: give them all "
                 "as classes= in the first call"
             )
+        self._check_class_weight(classes)
         signs, scaling = _signs(labels, classes), None
         last = average = (
             self._units(classes) if fitted else np.zeros((len(signs), d + 1))
@@ -301,7 +303,7 @@ class Perceptron(Classifier):
         with progress_bar(bool(self.verbose), "unit", count) as tick:
             return side_by_side(lambda u: tick(train(u)), range(count), threads)
 
-    def _keep(self, X: Any, classes: Array, units: Array, runs: list[Trained]) -> None:
+    def _check_class_weight(self, classes: Array) -> None:
         if isinstance(self.class_weight, Mapping):
             names, keys = set(classes.tolist()), self.class_weight.keys()
             # A fold of the data may lack a class, but then the others all have weights.
@@ -310,6 +312,8 @@ class Perceptron(Classifier):
                     f"class_weight names {list(keys - names)}, but the "
                     f"classes are {classes.tolist()}"
                 )
+
+    def _keep(self, X: Any, classes: Array, units: Array, runs: list[Trained]) -> None:
         self.coef_, self.intercept_ = (
             self.eta0 * units[:, :-1],
             -self.eta0 * units[:, -1],

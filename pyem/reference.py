@@ -142,7 +142,7 @@ def features(points: Points, gaussians: Gaussians) -> list[list[float]]:
 def classify(x: Point, weights: Point, threshold: float) -> int:
     """SIGN(SUM_j weight_j input_j - threshold), where SIGN(0) = -1."""
     net_input = 0.0
-    for weight_j, input_j in zip(weights, x, strict=True):  # sum() rounds otherwise.
+    for weight_j, input_j in zip(weights, x, strict=True):  # sum() varies by version.
         net_input += weight_j * input_j
     return 1 if net_input - threshold > 0 else -1
 

@@ -194,9 +194,7 @@ class Fitter:
             return self.partition(self.stepped(mixture)).verdict().evidence
 
         sample, steps = self.sample, min(FINAL, self.plan.stopping.max_iter)
-        if (
-            self.plan.noise
-        ):  # That is theirs, though the sample may have left it no weight.
+        if self.plan.noise:  # It takes them, though the sample may have left it empty.
             least = 1 - 1 / max(self.rows.observations, 2)
             return best.replace(best.weights * min(1, least / best.weights.sum())), None
         for _ in range(self.plan.k):

@@ -56,12 +56,8 @@ class Objective:
     thinnest: float = THINNEST
     box: Array | None = None  # of the noise, if there is any
     noise_weight: float | None = None  # to hold it at
-    rounds: int = (
-        THOROUGH  # of the search for equal volumes, shapes or axes, in each M-step
-    )
-    allowed: Array | None = (
-        None  # Each row's first possible component, and one past its last
-    )
+    rounds: int = THOROUGH  # in each M-step's search for equal volumes, shapes or axes
+    allowed: Array | None = None  # each row's range of possible components
     latest: Sums = field(init=False)  # of the last E-step
 
     def __post_init__(self) -> None:
@@ -121,13 +117,12 @@ class Objective:
         """C takes the steps in batches, until one needs more than the formulas."""
         while True:
             values, *parts = self.path(mixture, BATCH)
-            for value, *own, scales, residuals in zip(
-                values[:-1].tolist(), *(part[1:] for part in parts)
-            ):
+            following = zip(*(part[1:] for part in parts))
+            for value, iterate in zip(values.tolist(), following):
                 yield em.Step(mixture, value)
-                mixture = Mixture(
-                    self.form, own[0], own[1], own[2], scales, (), residuals, self.box
-                )
+                weights, means, covariances, scales, residuals = iterate
+                factors = scales, (), residuals, self.box
+                mixture = Mixture(self.form, weights, means, covariances, *factors)
             if len(values) <= BATCH:
                 yield from em.steps(self.e_step, self.m_step, mixture)
 
@@ -240,9 +235,8 @@ class Objective:
         weights, means, covariances = self._steps.split(flat)
         if isinstance(start, Shares):
             given, means[:], _ = start
-            if (
-                self.box is not None and given.sum() > len(given) - 0.5
-            ):  # Noise needs some.
+            # Noise needs some weight.
+            if self.box is not None and given.sum() > len(given) - 0.5:
                 given = given * (1 - SOME_NOISE)
         else:
             start = self.admitted(start)
