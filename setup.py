@@ -1,4 +1,4 @@
-"""Builds csrc/ into pyem/_native, as a plain shared library that cffi opens.
+"""Builds csrc/ into pyem/_native: a plain shared library for each instruction set.
 
 It uses none of Python's headers, so it needs no python-dev package, and one wheel
 serves every Python, free-threaded too. CC and CFLAGS are respected.
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,11 @@ from setuptools.command.build_ext import build_ext
 SOURCES = sorted(path.as_posix() for path in Path("csrc").glob("*.c"))
 FLAGS = ["-std=c11", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
 LINK = ["-shared", "-fPIC", "-lm"]
+ANYWHERE: dict[str, list[str]] = {"baseline": []}
+X86 = {
+    "avx2": ["-mavx2", "-mfma"],
+    "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"],
+}
 WINDOWS = sys.platform == "win32"
 FAMILIES = {"amd64": "x86_64", "arm64": "aarch64", "win32": "x86"}  # as Zig names them
 
@@ -35,7 +41,7 @@ def own_compiler() -> list[str] | None:
     for name in os.environ.get("CC"), *(() if WINDOWS else ("cc", "gcc", "clang")):
         with tempfile.TemporaryDirectory() as folder, suppress(OSError):
             command = shlex.split(name or "", posix=not WINDOWS)
-            trial = [*command, "csrc/text.c", *LINK, "-o", f"{folder}/trial"]
+            trial = [*command, "csrc/cpu.c", *LINK, "-o", f"{folder}/trial"]
             if command and not subprocess.run(trial, capture_output=True).returncode:
                 return command
     return None
@@ -57,15 +63,20 @@ class BuildKernel(build_ext):
 
         folder = Path("." if self.inplace else self.build_lib, "pyem", "_native")
         folder.mkdir(parents=True, exist_ok=True)
-        name = "kernel.dll" if WINDOWS else "kernel.so"
-        flags = FLAGS + shlex.split(os.environ.get("CFLAGS", ""))
-        with tempfile.TemporaryDirectory() as scratch:  # Linkers leave other files.
-            built = os.path.join(scratch, name)
-            self.spawn(
-                [*(own_compiler() or zig()), *flags, *SOURCES, *LINK, "-o", built]
-            )
-            (folder / name).unlink(missing_ok=True)  # A program may have it mapped.
-            self.copy_file(built, str(folder / name))
+        command = [*(own_compiler() or zig()), *FLAGS]
+        command += shlex.split(os.environ.get("CFLAGS", ""))
+        macros = subprocess.check_output([*command, "-dM", "-E", "csrc/cpu.c"])
+        builds = ANYWHERE | (X86 if b"__x86_64__" in macros else {})
+
+        def build(name: str) -> None:
+            target = folder / f"{name}.{'dll' if WINDOWS else 'so'}"
+            with tempfile.TemporaryDirectory() as scratch:  # Linkers leave other files.
+                built = os.path.join(scratch, target.name)
+                self.spawn([*command, *builds[name], *SOURCES, *LINK, "-o", built])
+                target.unlink(missing_ok=True)  # A program may have it mapped.
+                self.copy_file(built, str(target))
+
+        list(ThreadPoolExecutor().map(build, builds))
 
         header = Path("csrc/kernel.h").read_text().splitlines()
         ffi = FFI()
@@ -80,7 +91,7 @@ class Wheel(bdist_wheel):
 
 
 setup(
-    ext_modules=[Extension("pyem._native.kernel", SOURCES)],
+    ext_modules=[Extension("pyem._native.baseline", SOURCES)],
     cmdclass={"build_ext": BuildKernel, "bdist_wheel": Wheel},
     setup_requires=[] if own_compiler() else ["ziglang==0.17.*"],
 )

@@ -22,7 +22,7 @@ from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import pyem
-from pyem import _kernel
+from pyem import _kernel, _native
 
 Theirs = sklearn.mixture.GaussianMixture
 
@@ -89,7 +89,7 @@ def default_fits() -> str:
             mine, peer, gain = np.mean(figures, axis=0)
             # The last seed again, on one thread, and on the AVX2 kernel.
             with patch.object(
-                _kernel, "instruction_set", min(1, _kernel.instruction_set)
+                _kernel, "lib", _native.build(_native.INSTRUCTION_SETS[:2][-1])
             ):
                 narrow = ours(partial(a.fit, X), 0) / times[0]
             threads = ours(partial(a.set_params(n_jobs=1).fit, X), 0) / times[0]

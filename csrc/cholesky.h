@@ -48,7 +48,7 @@ static void invert(ptrdiff_t d, const double *L, const double *reciprocal, doubl
     }
 }
 
-ptrdiff_t NAME(cholesky)(ptrdiff_t count, ptrdiff_t d, const double *matrices, double *factors,
+ptrdiff_t pyem_cholesky(ptrdiff_t count, ptrdiff_t d, const double *matrices, double *factors,
                          double *inverses, double *residuals) {
     char *memory = malloc((size_t)d * (sizeof(row) + 2 * sizeof(double)) + 64);
     if (!memory) return PYEM_NO_MEMORY;

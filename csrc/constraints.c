@@ -1,6 +1,5 @@
 /* Covariances as volume x orientation x shape x orientation' (Celeux and Govaert, 1995).
    Each of the three is made the best that it can be given the other two, in turn. */
-#define WIDTH 2
 #include "vector.h"
 
 static double geometric_mean(const double *values, ptrdiff_t d) {

@@ -3,6 +3,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
+#define PREFETCH(base, bytes) __builtin_prefetch((void *)((uintptr_t)(base) + (bytes)), 0, 2)
+
 /* n x d floats in any layout. Strides are in bytes. */
 typedef struct {
     const char *data;
@@ -31,9 +34,7 @@ typedef struct {
     const int64_t *allowed;      /* n x 2: a point's first possible component, and one past its last */
     double negligible;           /* moments may skip a posterior under this times P(j) */
     int hard;                    /* give each point wholly to its likeliest component */
-    /* With these, NaN is a missing cell. d x d x K, or d x K for variances, where K is k
-       rounded up to a multiple of 8. */
-    const double *precisions;
+    const double *precisions;    /* k x d x d, or k x d. With these, NaN is a missing cell. */
 
     /* Zeros, to receive the log-likelihood and, if there are `centres` (k x d), then:
        k counts, SUM r; k x d first moments, SUM r (x - c); and second moments,
@@ -50,11 +51,11 @@ typedef struct {
 
 enum { PYEM_DONE = -1, PYEM_NO_MEMORY = -2 };
 
-/* The name of instruction set 0, 1, ..., or NULL past the last that this CPU can run. */
-const char *pyem_instruction_set(int index);
+/* How many of the builds for baseline, avx2 and avx512 this processor can run. */
+int pyem_instruction_sets(void);
 
 /* Returns PYEM_DONE, PYEM_NO_MEMORY, or the first row that has no finite density. */
-ptrdiff_t pyem_pass(int instruction_set, const pyem_points *points,
+ptrdiff_t pyem_pass(const pyem_points *points,
                     const pyem_mixture *mixture, const pyem_request *request);
 
 /* A mixture's `parameters` are its k weights, k x d means and covariances, end to end. */
@@ -87,7 +88,7 @@ typedef struct {
 } pyem_run;
 
 /* Up to `steps` of it, or until one gains under `tol`. Returns how many, or -1 on any trouble. */
-ptrdiff_t pyem_hurry(int instruction_set, const pyem_points *points, const pyem_run *run,
+ptrdiff_t pyem_hurry(const pyem_points *points, const pyem_run *run,
                      ptrdiff_t steps);
 
 /* SQUAREM (Varadhan and Roland, 2008): follows the curve through three iterates to `far`.
@@ -98,7 +99,7 @@ double pyem_leap(const pyem_form *form, const double *zero, const double *one, c
 /* The lower factors L of `count` symmetric d x d matrices; if asked for, the upper triangles
    inverse(L)'; and `residuals`, each coordinate's variance given all the others. A matrix that
    is not positive definite gets residuals of 0. Returns PYEM_DONE or PYEM_NO_MEMORY. */
-ptrdiff_t pyem_cholesky(int instruction_set, ptrdiff_t count, ptrdiff_t d,
+ptrdiff_t pyem_cholesky(ptrdiff_t count, ptrdiff_t d,
                         const double *matrices, double *factors, double *inverses,
                         double *residuals);
 

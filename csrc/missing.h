@@ -7,55 +7,46 @@
    ln p(x_o) = ln p(filled x) + 1/2 ln det(2 pi C), and the second moments gain C.
    Points differ in their holes, so here a vector's lanes are components. */
 
+/* Components WIDTH at a time. Component j is lane j % WIDTH of team j / WIDTH. */
 typedef struct {
-    ptrdiff_t d, k, across; /* across: the vectors that k components take */
-    ptrdiff_t stride;       /* between entries of `precisions` */
-    int matrix;
-    const double *precisions;
+    vec *mean;        /* d */
+    vec *P, *spread;  /* d x d, or d without correlations. The spread is SUM r C. */
+    vec *fills;       /* for each hole, its conditional mean */
+    vec *log_volumes; /* for each point, 1/2 ln det(2 pi C) */
+} team;
+
+typedef struct {
+    ptrdiff_t d, k, entries; /* entries: of one P */
+    ptrdiff_t width;         /* of P's rows, so P_ab is at a * width + b. 0 without correlations. */
     ptrdiff_t count;         /* holes in this block, listed point by point */
-    int32_t *point, *column; /* count */
-    lanes *means;            /* d x across */
-    lanes *fills;            /* count x across: the conditional means */
-    lanes *log_volumes;      /* BLOCK x across: 1/2 ln det(2 pi C) */
-    lanes *spread;           /* d x d x across, or d x across: SUM r C */
+    int32_t *point, *column; /* for each hole */
+    team first;              /* Each of its arrays is followed by the next team's. */
     vec *C, *pull;           /* scratch */
 } holes;
 
-#define LANE(array, index, j) (array)[(index) * h->across + (j) / WIDTH].at[(j) % WIDTH]
+INLINE team team_of(const holes *h, ptrdiff_t j) {
+    team t = h->first;
+    ptrdiff_t before = j / WIDTH;
+    return (team){t.mean + before * h->d, t.P + before * h->entries, t.spread + before * h->entries,
+                  t.fills + before * BLOCK * h->d, t.log_volumes + before * BLOCK};
+}
 
-static void find_holes(holes *h, const row *x, ptrdiff_t n) {
-    ptrdiff_t count = 0;
-    FOR(i, n) FOR(a, h->d) { /* no branch: it would be mispredicted at every hole */
-        h->point[count] = (int32_t)i, h->column[count] = (int32_t)a;
-        count += x[a].at[i] != x[a].at[i];
+static void form_teams(const holes *h, const double *means, const double *precisions) {
+    FOR(j, (h->k + WIDTH - 1) / WIDTH * WIDTH) { /* Spare lanes repeat the first components. */
+        team t = team_of(h, j);
+        FOR(a, h->d) t.mean[a][j % WIDTH] = means[j % h->k * h->d + a];
+        FOR(e, h->entries) t.P[e][j % WIDTH] = precisions[j % h->k * h->entries + e];
+        if (j % WIDTH == 0) FOR(e, h->entries) t.spread[e] = splat(0);
     }
-    h->count = count;
 }
 
-/* How many holes, from `first` on, depend on each other: a point's, or without
-   correlations just the one. */
-INLINE ptrdiff_t group_size(const holes *h, ptrdiff_t first) {
-    ptrdiff_t end = first + 1;
-    while (h->matrix && end < h->count && h->point[end] == h->point[first]) end++;
-    return end - first;
-}
-
-INLINE ptrdiff_t entry(const holes *h, ptrdiff_t a, ptrdiff_t b) {
-    return h->matrix ? a * h->d + b : a;
-}
-
-INLINE vec precision(const holes *h, ptrdiff_t a, ptrdiff_t b, ptrdiff_t v) {
-    return load(h->precisions + entry(h, a, b) * h->stride + v * WIDTH);
-}
-
-/* h->C = inverse(P_mm) by Gauss-Jordan. Adds 1/2 ln det(2 pi C) to any *log_volume. */
-INLINE void conditional_covariance(const holes *h, const int32_t *column, ptrdiff_t m,
-                                   ptrdiff_t v, vec *log_volume) {
-    vec *C = h->C;
-    FOR(p, m) FOR(q, m) C[p * m + q] = precision(h, column[p], column[q], v);
+/* h->C = inverse(P_mm) by Gauss-Jordan, for m columns. Returns 1/2 ln det(2 pi C). */
+INLINE vec conditional_covariance(const holes *h, team t, const int32_t *column, ptrdiff_t m) {
+    vec *C = h->C, log_volume = splat(0);
+    FOR(p, m) FOR(q, m) C[p * m + q] = t.P[column[p] * h->width + column[q]];
     FOR(p, m) {
         vec pivot = C[p * m + p], reciprocal = 1 / pivot;
-        if (log_volume) *log_volume += 0.5 * (LN_2PI - vec_log(pivot));
+        log_volume += 0.5 * (LN_2PI - vec_log(pivot));
         C[p * m + p] = splat(1);
         FOR(q, m) C[p * m + q] *= reciprocal;
         FOR(s, m) if (s != p) {
@@ -64,72 +55,67 @@ INLINE void conditional_covariance(const holes *h, const int32_t *column, ptrdif
             FOR(q, m) C[s * m + q] -= factor * C[p * m + q];
         }
     }
+    return log_volume;
 }
 
-INLINE void expect_group(holes *h, const row *x, ptrdiff_t first, ptrdiff_t m) {
-    const int32_t *column = h->column + first;
-    ptrdiff_t i = h->point[first];
-    FOR(v, h->across) {
-        conditional_covariance(h, column, m, v, &h->log_volumes[i * h->across + v].v);
-        FOR(p, m) {
-            vec pull = splat(0);
-            if (h->matrix) FOR(b, h->d) {
-                vec cell = splat(x[b].at[i]), r = cell - h->means[b * h->across + v].v;
-                pull += precision(h, column[p], b, v) *
-                        if_above(cell, splat(-DBL_MAX), r, splat(0));
-            }
-            h->pull[p] = pull;
-        }
-        FOR(p, m) {
-            vec fill = h->means[column[p] * h->across + v].v;
-            FOR(q, m) fill -= h->C[p * m + q] * h->pull[q];
-            h->fills[(first + p) * h->across + v].v = fill;
-        }
+/* The E-step for m holes of one point, from hole c on, and the team of component j. */
+INLINE void expect_group(const holes *h, const row *x, ptrdiff_t j, ptrdiff_t c, ptrdiff_t m) {
+    team t = team_of(h, j);
+    const int32_t *column = h->column + c, i = h->point[c];
+    t.log_volumes[i] += conditional_covariance(h, t, column, m);
+    FOR(p, m) { /* pull = P_mo (x_o - mu_o). A hole is NaN, which is above nothing. */
+        vec pull = splat(0), least = splat(-DBL_MAX);
+        FOR(b, h->width) pull += t.P[column[p] * h->width + b] *
+                                 if_above(splat(x[b].at[i]), least, x[b].at[i] - t.mean[b], splat(0));
+        h->pull[p] = pull;
     }
+    FOR(p, m) t.fills[c + p] = t.mean[column[p]];
+    FOR(p, m) FOR(q, m) t.fills[c + p] -= h->C[p * m + q] * h->pull[q];
 }
 
-INLINE void spread_group(holes *h, const row *shares, ptrdiff_t first, ptrdiff_t m) {
-    const int32_t *column = h->column + first;
-    FOR(v, h->across) {
-        lanes share;
-        EACH(l, WIDTH) {
-            ptrdiff_t j = v * WIDTH + l;
-            share.at[l] = j < h->k ? shares[j].at[h->point[first]] : 0;
-        }
-        conditional_covariance(h, column, m, v, NULL);
-        FOR(p, m) FOR(q, p + 1)
-            h->spread[entry(h, column[p], column[q]) * h->across + v].v +=
-                share.v * h->C[p * m + q];
-    }
+/* The M-step for the same: spread += r C, in its lower triangle. */
+INLINE void spread_group(const holes *h, const row *shares, ptrdiff_t j, ptrdiff_t c, ptrdiff_t m) {
+    team t = team_of(h, j);
+    const int32_t *column = h->column + c;
+    vec r = splat(0);
+    EACH(l, WIDTH) if (j + l < h->k) r[l] = shares[j + l].at[h->point[c]];
+    conditional_covariance(h, t, column, m);
+    FOR(p, m) FOR(q, p + 1) t.spread[column[p] * h->width + column[q]] += r * h->C[p * m + q];
 }
 
-/* Most groups have one or two holes, and with a constant size their loops vanish. */
-#define GROUPS(h, step, block)                                                         \
-    for (ptrdiff_t first = 0, m; first < (h)->count; first += m) {                     \
-        m = group_size(h, first);                                                      \
-        if (m == 1) step(h, block, first, 1);                                          \
-        else if (m == 2) step(h, block, first, 2);                                     \
-        else step(h, block, first, m);                                                 \
+/* Takes a step for each team, and each group of holes that depend on each other: a point's, or
+   without correlations just one. Most have one or two, and with a constant m the loops vanish. */
+#define GROUPS(step, h, block)                                                              \
+    for (ptrdiff_t c = 0, m = 1; c < h->count; c += m, m = 1) {                             \
+        while (h->width && c + m < h->count && h->point[c + m] == h->point[c]) m++;         \
+        for (ptrdiff_t j = 0; j < h->k; j += WIDTH)                                         \
+            m == 1 ? step(h, block, j, c, 1) : m == 2 ? step(h, block, j, c, 2)             \
+                                                      : step(h, block, j, c, m);            \
     }
 
 static void expect_holes(holes *h, const row *x, ptrdiff_t n) {
-    find_holes(h, x, n);
-    memset(h->log_volumes, 0, (size_t)(n * h->across) * sizeof(lanes));
-    GROUPS(h, expect_group, x)
+    ptrdiff_t count = 0, d = h->d;
+    FOR(i, n) FOR(a, d) { /* no branch: it would be mispredicted at every hole */
+        h->point[count] = (int32_t)i, h->column[count] = (int32_t)a;
+        count += x[a].at[i] != x[a].at[i];
+    }
+    h->count = count;
+    for (ptrdiff_t j = 0; j < h->k; j += WIDTH) FOR(i, n) team_of(h, j).log_volumes[i] = splat(0);
+    GROUPS(expect_group, h, x)
 }
 
-static void add_spread(holes *h, const row *shares) { GROUPS(h, spread_group, shares) }
+static void add_spread(const holes *h, const row *shares) { GROUPS(spread_group, h, shares) }
 
 /* Completes the block as component j expects it. */
 static void fill_holes(const holes *h, ptrdiff_t j, row *x) {
-    FOR(c, h->count) x[h->column[c]].at[h->point[c]] = LANE(h->fills, c, j);
+    FOR(c, h->count) x[h->column[c]].at[h->point[c]] = team_of(h, j).fills[c][j % WIDTH];
 }
 
 static void impute(const holes *h, const row *posteriors, const double *box, double *out) {
     FOR(c, h->count) {
-        ptrdiff_t a = h->column[c];
-        double mean = box ? posteriors[h->k].at[h->point[c]] * (box[a] + box[h->d + a]) / 2 : 0;
-        FOR(j, h->k) mean += posteriors[j].at[h->point[c]] * LANE(h->fills, c, j);
-        out[h->point[c] * h->d + a] = mean;
+        ptrdiff_t a = h->column[c], i = h->point[c];
+        double mean = box ? posteriors[h->k].at[i] * (box[a] + box[h->d + a]) / 2 : 0;
+        FOR(j, h->k) mean += posteriors[j].at[i] * team_of(h, j).fills[c][j % WIDTH];
+        out[i * h->d + a] = mean;
     }
 }

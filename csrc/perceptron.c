@@ -5,12 +5,6 @@
 
 #include "kernel.h"
 
-#ifdef __GNUC__
-#define PREFETCH(address) __builtin_prefetch(address)
-#else
-#define PREFETCH(address) ((void)(address))
-#endif
-
 /* A sum must wait on its own additions, so several at once cost little more than one. */
 enum { ROWS = 4 };
 
@@ -22,28 +16,26 @@ static int64_t sweep(pyem_lesson lesson, int learn, double *pair, double *sum, i
     ptrdiff_t n = lesson.n, d = lesson.d;
 #define ROW(step) ((step) < n ? (step) : n - 1)
     int64_t mistakes = 0, frozen_errors = 0;
-    if (learn) for (ptrdiff_t j = 0; j <= d; j++) sum[j] += pair[2 * j];
+    if (learn) FOR(j, d + 1) sum[j] += pair[2 * j];
     for (ptrdiff_t step = 0; step < n;) {
         const double *x[ROWS];
         double net[ROWS][2] = {{0}};
-        for (int r = 0; r < ROWS; r++) {
+        FOR(r, ROWS) {
             ptrdiff_t ahead = ROW(step + r + 16);
-            for (ptrdiff_t j = 0; j < d; j += 8) PREFETCH(inputs + ahead * d + j);
+            for (ptrdiff_t j = 0; j < d; j += 8) PREFETCH(inputs + ahead * d + j, 0);
             x[r] = inputs + ROW(step + r) * d;
         }
-        for (ptrdiff_t j = 0; j < d; j++)
-            for (int r = 0; r < ROWS; r++)
-                for (int unit = 0; unit < 2; unit++) net[r][unit] += pair[2 * j + unit] * x[r][j];
+        FOR(j, d) FOR(r, ROWS) FOR(unit, 2) net[r][unit] += pair[2 * j + unit] * x[r][j];
         for (int r = 0; r < ROWS && step < n; r++) {
             int label = lesson.labels[step++];
             frozen_errors += (net[r][1] - pair[2 * d + 1] > 0) != (label > 0);
             if (learn && (net[r][0] - pair[2 * d] > 0) != (label > 0)) {
                 double change = 2 * label; /* label - guess */
                 if (lesson.weights) change *= lesson.weights[step - 1];
-                for (ptrdiff_t j = 0; j < d; j++) pair[2 * j] += change * x[r][j];
+                FOR(j, d) pair[2 * j] += change * x[r][j];
                 pair[2 * d] -= change * lesson.bias;
                 change *= (double)(n - step + 1) / (double)n; /* the share of the epoch left */
-                for (ptrdiff_t j = 0; j < d; j++) sum[j] += change * x[r][j];
+                FOR(j, d) sum[j] += change * x[r][j];
                 sum[d] -= change * lesson.bias;
                 mistakes++;
                 break; /* The later rows' net inputs are now stale. */
@@ -63,7 +55,7 @@ ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *u
     for (;; done++) {
         int learn = done < epochs;
         int64_t previous;
-        for (ptrdiff_t j = 0; j <= d; j++) pair[2 * j] = pair[2 * j + 1] = unit[j];
+        FOR(j, d + 1) pair[2 * j] = pair[2 * j + 1] = unit[j];
         int64_t wrong = sweep(*lesson, learn, pair, sum, &previous);
         if (done > 0) errors[done - 1] = previous;
         if ((done > 0 || previous == 0) && previous < *fewest) {
@@ -71,7 +63,7 @@ ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *u
             memcpy(best, unit, (size_t)(d + 1) * sizeof(double));
         }
         if (!learn) break;
-        for (ptrdiff_t j = 0; j <= d; j++) unit[j] = pair[2 * j];
+        FOR(j, d + 1) unit[j] = pair[2 * j];
         mistakes[done] = wrong;
         if (wrong == 0) {
             errors[done++] = 0;
@@ -84,9 +76,9 @@ ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *u
 
 void pyem_net_inputs(const double *inputs, ptrdiff_t n, ptrdiff_t d, const double *unit,
                      double *net_inputs) {
-    for (ptrdiff_t i = 0; i < n; i++) {
+    FOR(i, n) {
         double net = 0;
-        for (ptrdiff_t j = 0; j < d; j++) net += unit[j] * inputs[i * d + j];
+        FOR(j, d) net += unit[j] * inputs[i * d + j];
         net_inputs[i] = net - unit[d];
     }
 }

@@ -5,8 +5,6 @@
 
 #include "kernel.h"
 
-#define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
-
 static double square(double x) { return x * x; }
 
 /* The numbers in one covariance, and the step from one column's variance to the next. */
@@ -80,7 +78,7 @@ double pyem_leap(const pyem_form *f, const double *zero, const double *one, cons
     return stride;
 }
 
-ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, ptrdiff_t steps) {
+ptrdiff_t pyem_hurry(const pyem_points *points, const pyem_run *run, ptrdiff_t steps) {
     const pyem_form *f = &run->form;
     ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k, size = k + k * d + distinct * entries(f);
     double *means = run->parameters + k, *covariances = means + k * d, last = -INFINITY;
@@ -92,7 +90,7 @@ ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, pt
     pyem_request request = {.point_weights = run->point_weights, .given = run->given,
                             .penalties = each, .sums = run->sums, .centres = centres};
     for (ptrdiff_t step = 0;; step++, request.given = NULL) {
-        if (matrix) pyem_cholesky(set, distinct, d, covariances, run->scales, NULL, run->residuals);
+        if (matrix) pyem_cholesky(distinct, d, covariances, run->scales, NULL, run->residuals);
         FOR(j, distinct) {
             each[j] = 0;
             FOR(a, d) {
@@ -103,7 +101,7 @@ ptrdiff_t pyem_hurry(int set, const pyem_points *points, const pyem_run *run, pt
         }
         memcpy(centres, means, (size_t)(k * d) * sizeof(double));
         memset(run->sums, 0, (size_t)(2 + size) * sizeof(double));
-        if (pyem_pass(set, points, &mixture, &request) != PYEM_DONE) return -1;
+        if (pyem_pass(points, &mixture, &request) != PYEM_DONE) return -1;
         if (run->path) {
             run->path[step * (1 + size)] = run->sums[0];
             memcpy(run->path + step * (1 + size) + 1, run->parameters, (size_t)size * sizeof(double));

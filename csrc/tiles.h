@@ -1,6 +1,6 @@
 /* The arithmetic on one block of points. A block is stored transposed, a `row` for each
    coordinate, so that a vector's lanes are points and every formula reads as for one point.
-   `span` is the number of vectors in use in each row, a multiple of 8. */
+   `span` is the number of vectors in use in each row, a multiple of 4. */
 
 #define BLOCK 128
 

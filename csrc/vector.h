@@ -13,39 +13,22 @@
 #pragma GCC optimize("fp-contract=fast")
 #endif
 
-/* Everything from here to END_TARGET may use the instructions that TARGET names. */
-#define PRAGMA(text) _Pragma(#text)
-#define EXPANDED_PRAGMA(text) PRAGMA(text)
-#if defined(TARGET) && defined(__clang__)
-EXPANDED_PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function))
-#define END_TARGET PRAGMA(clang attribute pop)
+#if defined(__AVX512F__)
+#define WIDTH 8
+#elif defined(__AVX2__)
+#define WIDTH 4
 #else
-#define END_TARGET
-#ifdef TARGET
-EXPANDED_PRAGMA(GCC target(TARGET))
-#endif
+#define WIDTH 2 /* SSE2 or NEON */
 #endif
 
 typedef double vec __attribute__((vector_size(8 * WIDTH)));
 typedef uint64_t bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)), 0, 2)
-
 #define ALIGNED(memory) ((memory) + (64 - (uintptr_t)(memory) % 64))
-#define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
 /* A short loop of constant length, whose variables should live in registers. */
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
-
-typedef union {
-    vec v;
-    bits b;
-    double at[WIDTH];
-} lanes;
+#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 
 INLINE vec splat(double x) { return x - (vec){0}; }
-INLINE bits to_bits(vec v) { return (lanes){.v = v}.b; }
-INLINE vec from_bits(bits b) { return (lanes){.b = b}.v; }
 
 INLINE vec load(const void *source) {
     vec v;
@@ -53,10 +36,10 @@ INLINE vec load(const void *source) {
     return v;
 }
 
-/* a > b ? yes : no, lane by lane. */
+/* a > b ? yes : no, lane by lane. A cast between vectors keeps their bits. */
 INLINE vec if_above(vec a, vec b, vec yes, vec no) {
     bits mask = (bits)(a > b);
-    return from_bits((mask & to_bits(yes)) | (~mask & to_bits(no)));
+    return (vec)((mask & (bits)yes) | (~mask & (bits)no));
 }
 
 INLINE double sum_lanes(vec v) {
@@ -117,15 +100,15 @@ INLINE vec vec_exp(vec x) {
     vec rounded = x * (1 / LN_2) + ROUNDER, n = rounded - ROUNDER;
     vec r = x - n * LN_2_HIGH - n * LN_2_LOW, series = splat(1. / 479001600);
     EACH(i, 12) series = series * r + taylor[i];
-    vec result = from_bits(to_bits(series) + (to_bits(rounded) << 52));
+    vec result = (vec)((bits)series + ((bits)rounded << 52));
     return if_above(x, splat(-700), result, splat(0));
 }
 
 /* ln x for normal x > 0, as n ln 2 + ln m with m near 1, and ln m = 2 atanh((m-1)/(m+1)). */
 INLINE vec vec_log(vec x) {
-    bits exponent = to_bits(x * 1.4142135623730951) >> 52;
-    vec n = from_bits(exponent + to_bits(splat(ROUNDER))) - (ROUNDER + 1023);
-    vec m = from_bits(to_bits(x) - (exponent << 52) + to_bits(splat(1)));
+    bits exponent = (bits)(x * 1.4142135623730951) >> 52;
+    vec n = (vec)(exponent + (bits)splat(ROUNDER)) - (ROUNDER + 1023);
+    vec m = (vec)((bits)x - (exponent << 52) + (bits)splat(1));
     vec s = (m - 1) / (m + 1), s2 = s * s, series = splat(2. / 19);
     EACH(i, 9) series = series * s2 + 2. / (17 - 2 * i);
     return n * LN_2 + series * s;

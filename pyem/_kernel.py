@@ -29,11 +29,6 @@ _RUN = ffi.typeof("pyem_run *")
 BY_ROW = {"point_weights", "given", "log_joint", "posteriors", "log_density"}
 BY_ROW |= {"labels", "imputed", "allowed"}  # the arrays that have an entry for each row
 
-INSTRUCTION_SETS: list[str] = []
-while _name := lib.pyem_instruction_set(len(INSTRUCTION_SETS)):
-    INSTRUCTION_SETS.append(ffi.string(_name).decode())
-instruction_set = len(INSTRUCTION_SETS) - 1  # The best. Tests try the others.
-
 
 def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
     # from_buffer refuses a strided array, but would take any bytes for doubles.
@@ -80,7 +75,7 @@ class Components:
             "imputed": (d,),
             "centres": (k, d),
             "penalties": (len(scales),),
-            "precisions": (d,) * max(axes, 1) + (-(-k // 8) * 8,),
+            "precisions": (k,) + (d,) * max(axes, 1),
         }
 
     def run(
@@ -111,9 +106,7 @@ class Components:
                 )
         if moments and not request.sums:
             raise ValueError("the kernel needs sums to go with the centres")
-        status = lib.pyem_pass(
-            instruction_set, _points(X, self.d), self._struct, request
-        )
+        status = lib.pyem_pass(_points(X, self.d), self._struct, request)
         return None if status == lib.PYEM_DONE else _checked(status)
 
 
@@ -238,9 +231,7 @@ class Steps:
                 _optional(inputs.get("path"), (steps + 1, 1 + self.size)),
             ),
         )
-        return Hurried(
-            lib.pyem_hurry(instruction_set, _points(X, self.d), run, steps), *outputs
-        )
+        return Hurried(lib.pyem_hurry(_points(X, self.d), run, steps), *outputs)
 
     def leap(self, path: list[Array], reach: float) -> tuple[Array, float]:
         far = np.empty(self.size)
@@ -259,7 +250,6 @@ def cholesky(matrices: Array, inverses: Array | None = None) -> tuple[Array, Arr
             factors[j], residuals[j] = cholesky(matrices[j : j + 1], own)
         return factors, residuals
     status = lib.pyem_cholesky(
-        instruction_set,
         count,
         d,
         _pointer(np.ascontiguousarray(matrices), factors.shape),

@@ -1,11 +1,12 @@
 import os
 import shutil
+from unittest.mock import patch
 
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pyem import _kernel
+from pyem import _kernel, _native
 from pyem.cli import main
 
 matplotlib.use("Agg")
@@ -23,12 +24,10 @@ settings.register_profile(
 settings.load_profile("pyem")
 
 
-@pytest.fixture(scope="class", params=_kernel.INSTRUCTION_SETS)
+@pytest.fixture(scope="class", params=_native.INSTRUCTION_SETS)
 def instruction_set(request):
-    best = _kernel.instruction_set
-    _kernel.instruction_set = _kernel.INSTRUCTION_SETS.index(request.param)
-    yield
-    _kernel.instruction_set = best
+    with patch.object(_kernel, "lib", _native.build(request.param)):
+        yield
 
 
 @pytest.fixture

@@ -141,10 +141,8 @@ class Mixture:
 
     @cached_property
     def _precisions(self) -> Array:
-        """Components last, padded with copies of the first to fill a vector."""
         precisions = self.form.by_column(self.form.inverse(self.covariances), self.d)
-        lanes = np.arange(-(-self.k // 8) * 8) % len(precisions)
-        return np.ascontiguousarray(np.moveaxis(precisions[lanes], 0, -1))
+        return np.repeat(precisions, self.k // len(precisions), axis=0)
 
     def run(self, chunk: Chunk, **request: Any) -> None:
         """Run the kernel, which stops at the first point that has no density."""

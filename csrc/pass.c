@@ -1,5 +1,5 @@
 /* One pass over points: the E-step and the M-step's sums, a block at a time while it is in
-   the cache. Compiled once for each instruction set, with WIDTH and NAME defined. */
+   the cache. */
 #include "vector.h"
 
 #include "tiles.h"
@@ -13,6 +13,7 @@ typedef struct {
     ptrdiff_t d, k, all; /* all: the components, with any noise */
     ptrdiff_t n, span;   /* the points in this block, and the vectors that they take */
     ptrdiff_t scale_step; /* from one component's scale to the next */
+    int matrix;          /* the components have correlations */
     int shared;          /* whiten the block once for all components: see share_whitening */
     row *x, *z, *weighted; /* d rows each: the block, and two for scratch */
     row *terms;          /* a row each: ln p(x|j) P(j), then P(j|x), then times the point's weight */
@@ -31,7 +32,7 @@ typedef struct {
 static size_t lay_out(pass *s, char *memory) {
     size_t used = 0;
     holes *h = &s->holes;
-    ptrdiff_t d = s->d, k = s->k, if_matrix = h->matrix;
+    ptrdiff_t d = s->d, k = s->k, if_matrix = s->matrix, teams = (k + WIDTH - 1) / WIDTH;
 #define TAKE(array, count)                        \
     array = memory ? (void *)(memory + used) : NULL; \
     used += ((size_t)(count) * sizeof *array + 63) / 64 * 64
@@ -40,13 +41,11 @@ static size_t lay_out(pass *s, char *memory) {
     TAKE(s->top, 1); TAKE(s->label, 1); TAKE(s->total, 1); TAKE(s->weight, 1);
     TAKE(s->offsets, k); TAKE(s->reciprocals, k * d); TAKE(s->residual, d);
     TAKE(s->whitened, k * d * if_matrix); TAKE(s->ones, k * d * if_matrix);
-    if (!h->precisions) return used;
-
-    ptrdiff_t most_holes = BLOCK * d + 1, entries = h->matrix ? d * d : d;
-    TAKE(h->point, most_holes); TAKE(h->column, most_holes); TAKE(h->fills, most_holes * h->across);
-    TAKE(h->means, d * h->across); TAKE(h->spread, entries * h->across);
-    TAKE(h->log_volumes, BLOCK * h->across);
-    TAKE(h->pull, d); TAKE(h->C, entries);
+    if (!s->request.precisions) return used;
+    TAKE(h->point, BLOCK * d + 1); TAKE(h->column, BLOCK * d + 1);
+    TAKE(h->first.mean, teams * d); TAKE(h->first.log_volumes, teams * BLOCK);
+    TAKE(h->first.P, teams * h->entries); TAKE(h->first.spread, teams * h->entries);
+    TAKE(h->first.fills, teams * BLOCK * d); TAKE(h->pull, d); TAKE(h->C, h->entries);
     return used;
 }
 
@@ -54,7 +53,7 @@ static size_t lay_out(pass *s, char *memory) {
 static void load_block(pass *s, const pyem_points *points, ptrdiff_t start) {
     const char *data = points->data + start * points->row_stride;
     s->n = points->n - start < BLOCK ? points->n - start : BLOCK;
-    s->span = (s->n + 8 * WIDTH - 1) / (8 * WIDTH) * 8;
+    s->span = (s->n + 4 * WIDTH - 1) / (4 * WIDTH) * 4;
     if (points->single) read_points(sizeof(float), points, data, s->n, s->x);
     else read_points(sizeof(double), points, data, s->n, s->x);
     FOR(t, s->span) s->weight->v[t] = splat(1);
@@ -87,8 +86,7 @@ static int share_whitening(pass *s) {
 
 static void prepare(pass *s) {
     const pyem_mixture *m = &s->mixture;
-    holes *h = &s->holes;
-    ptrdiff_t d = s->d, step = h->matrix ? d + 1 : m->shape == PYEM_DIAGONAL;
+    ptrdiff_t d = s->d, step = s->matrix ? d + 1 : m->shape == PYEM_DIAGONAL;
     FOR(j, s->k) {
         double product = 1, log_product = 0; /* a logarithm only when the product needs it */
         FOR(a, d) {
@@ -98,19 +96,15 @@ static void prepare(pass *s) {
             if (next > 1e-300 && next < 1e300) product = next;
             else log_product += ln(product), product = scale;
         }
-        double log_determinant = (log_product + ln(product)) * (h->matrix ? 2 : 1);
+        double log_determinant = (log_product + ln(product)) * (s->matrix ? 2 : 1);
         s->offsets[j] = ln(m->weights[j]) - 0.5 * (log_determinant + (double)d * LN_2PI);
         if (s->request.penalties) s->offsets[j] -= 0.5 * s->request.penalties[m->tied ? 0 : j];
     }
-    if (h->precisions) {
-        memset(h->means, 0, (size_t)(d * h->across) * sizeof(lanes));
-        memset(h->spread, 0, (size_t)((h->matrix ? d * d : d) * h->across) * sizeof(lanes));
-        FOR(j, s->k) FOR(a, d) LANE(h->means, a, j) = m->means[j * d + a];
-    }
+    if (s->request.precisions) form_teams(&s->holes, m->means, s->request.precisions);
     /* Other centres are asked for to regain digits, which sharing would lose again. */
     int own = !s->request.centres || s->request.centres == m->means;
-    s->shared = h->matrix && m->tied && s->k > 1 && !h->precisions && !s->request.given && own &&
-                share_whitening(s);
+    s->shared = s->matrix && m->tied && s->k > 1 && !s->request.precisions && !s->request.given &&
+                own && share_whitening(s);
 }
 
 /* The noise's term: uniform in its box, in the columns that a point has. Outside, it falls a
@@ -126,7 +120,7 @@ static void log_noise(const pass *s, row *out) {
         double width = high[a] - low[a], uniform = -ln(width);
         FOR(t, s->span) {
             vec x = s->x[a].v[t], beyond = if_above(x, splat(high[a]), x - high[a], low[a] - x);
-            out->v[t] += if_above(x, splat(-DBL_MAX), splat(uniform), s->holes.precisions ? zero : x);
+            out->v[t] += if_above(x, splat(-DBL_MAX), splat(uniform), s->request.precisions ? zero : x);
             beyond = if_above(beyond, zero, beyond * ((double)s->d / width), zero);
             if (sum_lanes(beyond) > 0) /* vec_log would make inf finite. */
                 tail->v[t] += if_above(beyond, splat(1e300), beyond, 2 * vec_log(1 + beyond));
@@ -152,9 +146,9 @@ static void log_joint(pass *s) {
     const pyem_mixture *m = &s->mixture;
     holes *h = &s->holes;
     ptrdiff_t d = s->d, j = 0;
-    int correlated = h->matrix && !s->shared;
+    int correlated = s->matrix && !s->shared;
     if (m->box) log_noise(s, s->terms + s->k);
-    if (h->precisions) expect_holes(h, s->x, s->n);
+    if (s->request.precisions) expect_holes(h, s->x, s->n);
     if (s->shared) whiten(s);
     if (!correlated && !h->count)
         for (; j + GROUP <= s->k; j += GROUP) log_uncorrelated(GROUP, s, j);
@@ -163,7 +157,7 @@ static void log_joint(pass *s) {
         if (!correlated) log_uncorrelated(1, s, j);
         else log_gaussian_matrix(s->x, s->span, d, m->means + j * d, m->scales + j * s->scale_step,
                                  s->reciprocals + j * d, s->offsets[j], s->z, s->terms + j);
-        if (h->count) FOR(i, s->n) s->terms[j].at[i] += LANE(h->log_volumes, i, j);
+        if (h->count) FOR(i, s->n) s->terms[j].at[i] += team_of(h, j).log_volumes[i][j % WIDTH];
     }
 }
 
@@ -257,7 +251,7 @@ static int add_few(pass *s, ptrdiff_t j, const double *centre, double *restrict 
         double w = shares->at[i], squares = 0;
         FOR(a, d) r[a] = s->x[a].at[i] - centre[a];
         FOR(a, d) first[a] += w * r[a];
-        if (s->holes.matrix) FOR(a, d) FOR(b, a + 1) second[a * d + b] += w * r[a] * r[b];
+        if (s->matrix) FOR(a, d) FOR(b, a + 1) second[a * d + b] += w * r[a] * r[b];
         else if (s->mixture.shape == PYEM_DIAGONAL) FOR(a, d) second[a] += w * r[a] * r[a];
         else FOR(a, d) squares += r[a] * r[a];
         *second += w * squares;
@@ -281,10 +275,10 @@ static void add_moments(pass *s) {
         if (s->request.negligible && !s->shared && add_few(s, j, centre, first, second)) continue;
 #define MOMENTS(mode) TILES(a, d, moments_tile(mode, size, a, x, span, w, centre, first, \
                                                second, step, z, weighted))
-        if (!s->holes.matrix) MOMENTS(SQUARES)
+        if (!s->matrix) MOMENTS(SQUARES)
         else if (s->shared && j > 0) MOMENTS(ADD_WEIGHTED)
         else MOMENTS(KEEP_BOTH)
-        if (s->holes.matrix && (!s->shared || j == s->k - 1))
+        if (s->matrix && (!s->shared || j == s->k - 1))
             add_products(weighted, z, span, d, second);
     }
     add_spread(&s->holes, s->terms);
@@ -299,22 +293,21 @@ static void finish(pass *s) {
         double *second = s->second + j * s->scale_step;
         if (s->shared) FOR(a, d) FOR(b, a + 1)
             second[a * d + b] -= s->first[j * d + a] * (centres[j * d + b] - centres[b]);
-        if (h->precisions) FOR(e, h->matrix ? d * d : d)
-            second[s->mixture.shape == PYEM_SPHERICAL ? 0 : e] += LANE(h->spread, e, j);
-        if (h->matrix && (!s->mixture.tied || j == s->k - 1))
+        if (s->request.precisions) FOR(e, h->entries)
+            second[s->mixture.shape == PYEM_SPHERICAL ? 0 : e] += team_of(h, j).spread[e][j % WIDTH];
+        if (s->matrix && (!s->mixture.tied || j == s->k - 1))
             FOR(a, d) FOR(b, a) second[b * d + a] = second[a * d + b];
     }
 }
 
-ptrdiff_t NAME(pass)(const pyem_points *points, const pyem_mixture *mixture,
-                     const pyem_request *request) {
+ptrdiff_t pyem_pass(const pyem_points *points, const pyem_mixture *mixture,
+                    const pyem_request *request) {
     ptrdiff_t d = points->d, k = mixture->k, status = PYEM_DONE;
     int matrix = mixture->shape == PYEM_MATRIX;
-    pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k};
+    pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k, .matrix = matrix};
     s.all = k + (mixture->box != NULL);
-    s.holes = (holes){.d = d, .k = k, .across = (k + WIDTH - 1) / WIDTH, .matrix = matrix,
-                      .stride = (k + 7) / 8 * 8, .precisions = request->precisions};
-    ptrdiff_t size = matrix ? d * d : mixture->shape == PYEM_DIAGONAL ? d : 1;
+    s.holes = (holes){.d = d, .k = k, .entries = matrix ? d * d : d, .width = matrix * d};
+    ptrdiff_t size = mixture->shape == PYEM_SPHERICAL ? 1 : s.holes.entries;
     s.scale_step = mixture->tied ? 0 : size;
     if (request->centres) {
         s.counts = request->sums + 1, s.first = s.counts + k, s.second = s.first + k * d;
@@ -342,5 +335,3 @@ ptrdiff_t NAME(pass)(const pyem_points *points, const pyem_mixture *mixture,
     free(memory);
     return status;
 }
-
-END_TARGET
