@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     const double *point_weights; /* n */
     const double *penalties;     /* one for each scale: ln p(x|j) P(j) loses half of it */
-    const double *given;         /* n x k posteriors, to use in place of the E-step */
+    const pyem_points *given;    /* n x k posteriors, to use in place of the E-step */
     const int64_t *allowed;      /* n x 2: a point's first possible component, and one past its last */
     double negligible;           /* moments may skip a posterior under this times P(j) */
     int hard;                    /* give each point wholly to its likeliest component */
@@ -76,25 +76,22 @@ int pyem_m_step(const pyem_form *form, const double *sums, const double *centres
    last left, or at zeros. That has k volumes, k x d shapes, any axes, and d x d to spare. */
 void pyem_constrain(const pyem_form *form, const double *n, double *S, double *frame, int rounds);
 
-/* Plain EM, for small data. */
+/* EM on small data, from `count` starts. */
 typedef struct {
     pyem_form form;
-    const double *box, *point_weights, *prior, *blur, *given; /* `given` is for the first step */
-    double prior_rows, tol;
-    double *parameters, *frame, *scales, *residuals, *sums; /* all as they are at the end */
-    double *scratch;                                        /* k x (d + 1) */
-    /* Or NULL. It receives each iterate's log-likelihood and parameters, until one loses digits. */
-    double *path;
+    ptrdiff_t count, steps, frame_size; /* A start stops after `steps`, or at a gain under `tol`. */
+    double tol, prior_rows;
+    const double *box, *point_weights, *blur;
+    const pyem_points *given; /* Or NULL. n x (count x k) posteriors, for the first step. */
+    /* These have a row for each start, and are left as they are at its end. */
+    const double *prior;
+    double *parameters, *frames, *scales, *residuals, *sums;
+    int64_t *taken;  /* its steps, or -1 after any trouble */
+    double *scratch; /* for one start's parameters, and k x (d + 1) more */
+    double *path;    /* Or NULL. Each step is then plain, and leaves its likelihood and parameters. */
 } pyem_run;
 
-/* Up to `steps` of it, or until one gains under `tol`. Returns how many, or -1 on any trouble. */
-ptrdiff_t pyem_hurry(const pyem_points *points, const pyem_run *run,
-                     ptrdiff_t steps);
-
-/* SQUAREM (Varadhan and Roland, 2008): follows the curve through three iterates to `far`.
-   Returns the stride, which is at most `reach`, and may be NaN. At 1, `far` is `two`. */
-double pyem_leap(const pyem_form *form, const double *zero, const double *one, const double *two,
-                 double reach, double *far);
+void pyem_hurry(const pyem_points *points, const pyem_run *run);
 
 /* The lower factors L of `count` symmetric d x d matrices; if asked for, the upper triangles
    inverse(L)'; and `residuals`, each coordinate's variance given all the others. A matrix that

@@ -24,6 +24,8 @@ typedef struct {
     double *ones;        /* k x d: their precisions */
     double *residual;    /* d: one point, less a centre */
     double *counts, *first, *second, *total_weight;
+    char *added;         /* k: whether add_few has taken this block's moments */
+    pyem_points next;    /* from the next block on */
     holes holes;
 } pass;
 
@@ -37,7 +39,7 @@ static size_t lay_out(pass *s, char *memory) {
     array = memory ? (void *)(memory + used) : NULL; \
     used += ((size_t)(count) * sizeof *array + 63) / 64 * 64
     TAKE(s->x, d); TAKE(s->z, d * if_matrix); TAKE(s->weighted, d * if_matrix);
-    TAKE(s->terms, s->all);
+    TAKE(s->terms, s->all); TAKE(s->added, k);
     TAKE(s->top, 1); TAKE(s->label, 1); TAKE(s->total, 1); TAKE(s->weight, 1);
     TAKE(s->offsets, k); TAKE(s->reciprocals, k * d); TAKE(s->residual, d);
     TAKE(s->whitened, k * d * if_matrix); TAKE(s->ones, k * d * if_matrix);
@@ -49,13 +51,17 @@ static size_t lay_out(pass *s, char *memory) {
     return used;
 }
 
+static void read_block(const pyem_points *points, ptrdiff_t start, ptrdiff_t n, row *x) {
+    const char *data = points->data + start * points->row_stride;
+    if (points->single) read_points(sizeof(float), points, data, n, x);
+    else read_points(sizeof(double), points, data, n, x);
+}
+
 /* Spare lanes get a harmless point of weight 0. */
 static void load_block(pass *s, const pyem_points *points, ptrdiff_t start) {
-    const char *data = points->data + start * points->row_stride;
     s->n = points->n - start < BLOCK ? points->n - start : BLOCK;
     s->span = (s->n + 4 * WIDTH - 1) / (4 * WIDTH) * 4;
-    if (points->single) read_points(sizeof(float), points, data, s->n, s->x);
-    else read_points(sizeof(double), points, data, s->n, s->x);
+    read_block(points, start, s->n, s->x);
     FOR(t, s->span) s->weight->v[t] = splat(1);
     for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++) s->weight->at[i] = 0;
     FOR(a, s->d) for (ptrdiff_t i = s->n; i < s->span * WIDTH; i++)
@@ -235,8 +241,7 @@ static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
 
 /* With many components, most posteriors are negligible. If only a few of component j's are not,
    this adds those points' moments one by one, and returns 1. */
-static int add_few(pass *s, ptrdiff_t j, const double *centre, double *restrict first,
-                   double *restrict second) {
+static int add_few(pass *s, ptrdiff_t j) {
     const row *shares = s->terms + j;
     vec least = splat(s->request.negligible * s->mixture.weights[j]);
     bits marks = {0}; /* In each lane, bit t says whether that point of vector t counts. */
@@ -245,11 +250,12 @@ static int add_few(pass *s, ptrdiff_t j, const double *centre, double *restrict 
     EACH(l, WIDTH) count += __builtin_popcountll(marks[l]);
     if (count > 96 / WIDTH) return 0;
     ptrdiff_t d = s->d;
-    double *restrict r = s->residual;
+    double *restrict r = s->residual, *restrict first = s->first + j * d;
+    double *restrict second = s->second + j * s->scale_step;
     FOR(l, WIDTH) for (uint64_t left = marks[l]; left; left &= left - 1) {
         ptrdiff_t i = __builtin_ctzll(left) * WIDTH + l;
         double w = shares->at[i], squares = 0;
-        FOR(a, d) r[a] = s->x[a].at[i] - centre[a];
+        FOR(a, d) r[a] = s->x[a].at[i] - s->request.centres[j * d + a];
         FOR(a, d) first[a] += w * r[a];
         if (s->matrix) FOR(a, d) FOR(b, a + 1) second[a * d + b] += w * r[a] * r[b];
         else if (s->mixture.shape == PYEM_DIAGONAL) FOR(a, d) second[a] += w * r[a] * r[a];
@@ -259,27 +265,35 @@ static int add_few(pass *s, ptrdiff_t j, const double *centre, double *restrict 
     return 1;
 }
 
-/* With a shared matrix, SUM_j r_j (x - c_j)(x - c_j)' takes one product rather than k:
+/* Component j's moments in some columns. Meanwhile, its share of the next block is fetched.
+   With a shared matrix, SUM_j r_j (x - c_j)(x - c_j)' takes one product rather than k:
    it is (SUM_j r_j (x - c_j)) (x - c_0)', less a term that `finish` takes from `first`. */
-static void add_moments(pass *s) {
+static void add_columns(pass *s, ptrdiff_t j, ptrdiff_t from, ptrdiff_t count) {
     ptrdiff_t d = s->d, span = s->span, step = s->mixture.shape == PYEM_DIAGONAL;
-    row *x = s->x, *z = s->z, *weighted = s->weighted;
+    double *first = s->first + j * d, *second = s->second + j * s->scale_step;
+#define MOMENTS(mode) TILES(a, count,                                                           \
+    fetch(&s->next, from + a, size, j, s->k);                                                   \
+    moments_tile(mode, size, from + a, s->x, span, s->terms + j, s->request.centres + j * d,    \
+                 first, second, step, s->z, s->weighted))
+    if (!s->matrix) MOMENTS(SQUARES)
+    else if (s->shared && j > 0) MOMENTS(ADD_WEIGHTED)
+    else MOMENTS(KEEP_BOTH)
+    if (s->matrix && (!s->shared || j == s->k - 1)) add_products(s->weighted, s->z, span, d, second);
+}
+
+static void add_moments(pass *s) {
+    ptrdiff_t d = s->d, span = s->span;
     FOR(j, s->k) {
-        const double *centre = s->request.centres + j * d;
-        double *first = s->first + j * d, *second = s->second + j * s->scale_step;
-        row *w = s->terms + j;
         vec count = splat(0);
-        FOR(t, span) count += w->v[t] *= s->weight->v[t];
+        FOR(t, span) count += s->terms[j].v[t] *= s->weight->v[t];
         s->counts[j] += sum_lanes(count);
-        fill_holes(&s->holes, j, x);
-        if (s->request.negligible && !s->shared && add_few(s, j, centre, first, second)) continue;
-#define MOMENTS(mode) TILES(a, d, moments_tile(mode, size, a, x, span, w, centre, first, \
-                                               second, step, z, weighted))
-        if (!s->matrix) MOMENTS(SQUARES)
-        else if (s->shared && j > 0) MOMENTS(ADD_WEIGHTED)
-        else MOMENTS(KEEP_BOTH)
-        if (s->matrix && (!s->shared || j == s->k - 1))
-            add_products(weighted, z, span, d, second);
+        s->added[j] = s->request.negligible && !s->shared && !s->holes.count && add_few(s, j);
+    }
+    /* Where columns can be taken apart, 24 stay in the first cache for all the components. */
+    ptrdiff_t panel = s->matrix || s->holes.count ? d : 24;
+    for (ptrdiff_t from = 0; from < d; from += panel) FOR(j, s->k) if (!s->added[j]) {
+        fill_holes(&s->holes, j, s->x);
+        add_columns(s, j, from, d - from < panel ? d - from : panel);
     }
     add_spread(&s->holes, s->terms);
     if (s->mixture.box) FOR(t, span) *s->total_weight += sum_lanes(s->weight->v[t]);
@@ -304,8 +318,8 @@ ptrdiff_t pyem_pass(const pyem_points *points, const pyem_mixture *mixture,
                     const pyem_request *request) {
     ptrdiff_t d = points->d, k = mixture->k, status = PYEM_DONE;
     int matrix = mixture->shape == PYEM_MATRIX;
-    pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k, .matrix = matrix};
-    s.all = k + (mixture->box != NULL);
+    pass s = {.mixture = *mixture, .request = *request, .d = d, .k = k, .matrix = matrix,
+              .all = k + (mixture->box != NULL), .next = *points};
     s.holes = (holes){.d = d, .k = k, .entries = matrix ? d * d : d, .width = matrix * d};
     ptrdiff_t size = mixture->shape == PYEM_SPHERICAL ? 1 : s.holes.entries;
     s.scale_step = mixture->tied ? 0 : size;
@@ -320,11 +334,12 @@ ptrdiff_t pyem_pass(const pyem_points *points, const pyem_mixture *mixture,
 
     for (ptrdiff_t start = 0; start < points->n; start += BLOCK) {
         load_block(&s, points, start);
+        s.next.data = points->data + (start + s.n - 1) * points->row_stride;
         if (request->point_weights)
             memcpy(s.weight, request->point_weights + start, (size_t)s.n * sizeof(double));
         if (request->given) {
             memset(s.terms, 0, (size_t)k * sizeof(row));
-            FOR(i, s.n) FOR(j, k) s.terms[j].at[i] = request->given[(start + i) * k + j];
+            read_block(request->given, start, s.n, s.terms);
         } else if ((status = e_step(&s, start)) != PYEM_DONE) {
             status += start;
             break;

@@ -1,11 +1,9 @@
-/* What happens between passes: the M-step, and the leap that speeds EM up. In NumPy, these few
-   sums would take longer than a pass over a small table. */
+/* What happens between passes: the M-step, and the loop. In NumPy, these few sums would take
+   longer than a pass over a small table. */
 #include <math.h>
 #include <string.h>
 
 #include "kernel.h"
-
-static double square(double x) { return x * x; }
 
 /* The numbers in one covariance, and the step from one column's variance to the next. */
 static ptrdiff_t entries(const pyem_form *f) {
@@ -51,67 +49,64 @@ int pyem_m_step(const pyem_form *f, const double *sums, const double *centres, i
     return moved && cancelled;
 }
 
-double pyem_leap(const pyem_form *f, const double *zero, const double *one, const double *two,
-                 double reach, double *far) {
-    ptrdiff_t k = f->k, d = f->d, size = entries(f), covariances = k + k * d;
-    double length = 0, curve = 1e-300;
-#define STEP(i) (one[i] - zero[i])
-#define BEND(i) (two[i] - one[i] - STEP(i))
-    /* Measure each parameter in its own standard error, so that units drop out. */
-#define MEASURE(i, unit) length += square(STEP(i) * (unit)), curve += square(BEND(i) * (unit))
-    FOR(j, k) {
-        ptrdiff_t own = covariances + (f->tied ? 0 : j * size);
-        double root = sqrt(two[j] + 1e-12), pooled = f->tied ? 1 : root, *per_sigma = far;
-        FOR(a, d) per_sigma[a] = 1 / sqrt(two[own + a * diagonal(f)]);
-        MEASURE(j, 1 / root);
-        FOR(a, d) MEASURE(k + j * d + a, root * per_sigma[a]);
-        if (f->tied && j > 0) continue;
-        if (f->shape == PYEM_MATRIX)
-            FOR(a, d) FOR(b, d) MEASURE(own + a * d + b, pooled * per_sigma[a] * per_sigma[b]);
-        else
-            FOR(a, size) MEASURE(own + a, pooled * per_sigma[a] * per_sigma[a]);
+/* Factors the covariances, and gives each its penalty. Returns 0 if they make no mixture. */
+static int prepare(const pyem_run *run, const double *weights, double *scales, double *residuals,
+                   double *penalties) {
+    const pyem_form *f = &run->form;
+    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k, across = diagonal(f) > 0;
+    const double *covariances = weights + k + k * d;
+    if (f->shape == PYEM_MATRIX) pyem_cholesky(distinct, d, covariances, scales, NULL, residuals);
+    else FOR(e, distinct * entries(f)) scales[e] = residuals[e] = covariances[e];
+    double total = 0;
+    int sound = 1;
+    FOR(j, k) sound &= weights[j] >= 0, total += weights[j], penalties[j] = 0;
+    FOR(j, distinct) FOR(a, d) {
+        double residual = residuals[across ? j * d + a : j];
+        sound &= residual > 0;
+        if (run->blur) penalties[j] += run->blur[a] / residual;
     }
-    double stride = sqrt(length / curve);
-    if (stride > reach) stride = reach;
-    FOR(i, covariances + (f->tied ? 1 : k) * size)
-        far[i] = zero[i] + 2 * stride * STEP(i) + stride * stride * BEND(i);
-    return stride;
+    return sound && !(f->noise && total > 1);
 }
 
-ptrdiff_t pyem_hurry(const pyem_points *points, const pyem_run *run, ptrdiff_t steps) {
+/* Start s. While the likelihood climbs, Nesterov's momentum carries each step further. */
+static ptrdiff_t climb(const pyem_points *points, const pyem_run *run, ptrdiff_t s) {
     const pyem_form *f = &run->form;
     ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k, size = k + k * d + distinct * entries(f);
-    double *means = run->parameters + k, *covariances = means + k * d, last = -INFINITY;
-    double *centres = run->scratch, *each = centres + k * d;
-    int matrix = f->shape == PYEM_MATRIX;
-    const double *scales = matrix ? run->scales : covariances;
-    const double *residuals = matrix ? run->residuals : covariances;
-    pyem_mixture mixture = {k, f->shape, f->tied, run->parameters, centres, scales, run->box};
-    pyem_request request = {.point_weights = run->point_weights, .given = run->given,
-                            .penalties = each, .sums = run->sums, .centres = centres};
+    double *now = run->parameters + s * size, *sums = run->sums + s * (2 + size);
+    double *scales = run->scales + s * distinct * entries(f), last = -INFINITY, streak = 0;
+    double *residuals = run->residuals + s * distinct * (diagonal(f) ? d : 1);
+    double *plain = run->scratch, *centres = plain + size, *each = centres + k * d;
+    pyem_points given = run->given ? *run->given : *points;
+    given.data += run->given ? s * k * given.column_stride : 0, given.d = k;
+    pyem_mixture mixture = {k, f->shape, f->tied, now, centres, scales, run->box};
+    pyem_request request = {.point_weights = run->point_weights, .given = run->given ? &given : NULL,
+                            .penalties = each, .sums = sums, .centres = centres};
     for (ptrdiff_t step = 0;; step++, request.given = NULL) {
-        if (matrix) pyem_cholesky(distinct, d, covariances, run->scales, NULL, run->residuals);
-        FOR(j, distinct) {
-            each[j] = 0;
-            FOR(a, d) {
-                double residual = residuals[f->shape == PYEM_SPHERICAL ? j : j * d + a];
-                if (!(residual > 0 || request.given)) return -1;
-                if (run->blur) each[j] += run->blur[a] / residual;
-            }
+        while (!prepare(run, now, scales, residuals, each) && !request.given) {
+            if (streak <= 1) return -1;
+            memcpy(now, plain, (size_t)size * sizeof(double)), streak = 1;
         }
-        memcpy(centres, means, (size_t)(k * d) * sizeof(double));
-        memset(run->sums, 0, (size_t)(2 + size) * sizeof(double));
+        memcpy(centres, now + k, (size_t)(k * d) * sizeof(double));
+        memset(sums, 0, (size_t)(2 + size) * sizeof(double));
         if (pyem_pass(points, &mixture, &request) != PYEM_DONE) return -1;
-        if (run->path) {
-            run->path[step * (1 + size)] = run->sums[0];
-            memcpy(run->path + step * (1 + size) + 1, run->parameters, (size_t)size * sizeof(double));
+        if (run->path) FOR(i, 1 + size) run->path[step * (1 + size) + i] = i ? now[i - 1] : sums[0];
+        double gain = sums[0] - last;
+        if (step == run->steps || (fabs(gain) < run->tol && streak <= 1)) return step;
+        if (!request.given) last = sums[0];
+        streak = gain < run->tol || step + 1 == run->steps || run->path || step < 2 ? 1 : streak + 1;
+
+        const double *prior = run->prior ? run->prior + s * (2 + size) : NULL;
+        if (pyem_m_step(f, sums, centres, 1, prior, run->prior_rows, run->blur, now) && run->path)
+            return -1;
+        FOR(j, k) each[j] = sums[1 + j] + run->prior_rows;
+        if (run->frames) pyem_constrain(f, each, now + k + k * d, run->frames + s * run->frame_size, 1);
+        FOR(i, size) {
+            double push = streak > 1 ? (streak - 1) / (streak + 2) * (now[i] - plain[i]) : 0;
+            plain[i] = now[i], now[i] += push;
         }
-        if (step == steps || fabs(run->sums[0] - last) < run->tol) return step;
-        if (!request.given) last = run->sums[0];
-        int cancelled = pyem_m_step(f, run->sums, centres, 1, run->prior, run->prior_rows, run->blur,
-                                    run->parameters);
-        if (cancelled && run->path) return -1;
-        FOR(j, k) each[j] = run->sums[1 + j] + run->prior_rows;
-        if (run->frame) pyem_constrain(f, each, covariances, run->frame, 1);
     }
+}
+
+void pyem_hurry(const pyem_points *points, const pyem_run *run) {
+    FOR(s, run->count) run->taken[s] = climb(points, run, s);
 }

@@ -56,6 +56,15 @@ INLINE void read_points(ptrdiff_t size, const pyem_points *points, const char *d
         FOR(a, d) x[a].at[i] = read_cell(size, data + i * down + a * across);
 }
 
+/* Asks the cache for a block's columns a .. a + size, or as many bytes of its rows: only for
+   every k-th line of them, from the j-th. */
+INLINE void fetch(const pyem_points *block, ptrdiff_t a, int size, ptrdiff_t j, ptrdiff_t k) {
+    ptrdiff_t bytes = BLOCK * (block->single ? 4 : 8);
+    ptrdiff_t apart = block->column_stride > 8 ? block->column_stride : bytes;
+    for (ptrdiff_t byte = 64 * j; byte < bytes; byte += 64 * k)
+        EACH(p, size) PREFETCH(block->data, (a + p) * apart + byte);
+}
+
 /* Coordinates handled at once: as many as the registers hold. */
 #if WIDTH == 8 || defined(__aarch64__)
 #define TILE 4

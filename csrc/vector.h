@@ -94,12 +94,12 @@ INLINE void transpose(vec *square) {
 /* e^x for x <= 0, as 2^n e^r with |r| <= ln(2)/2 and Taylor's series for e^r.
    0 for NaN and below -700, short of the subnormals that some CPUs are slow on. */
 INLINE vec vec_exp(vec x) {
-    static const double taylor[] = {
-        1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040, 1. / 720,
-        1. / 120,      1. / 24,      1. / 6,      1. / 2,     1.,        1.};
+    static const double taylor[] = {1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040,
+                                    1. / 720,      1. / 120,     1. / 24,     1. / 6,     1. / 2};
     vec rounded = x * (1 / LN_2) + ROUNDER, n = rounded - ROUNDER;
-    vec r = x - n * LN_2_HIGH - n * LN_2_LOW, series = splat(1. / 479001600);
-    EACH(i, 12) series = series * r + taylor[i];
+    vec r = x - n * LN_2_HIGH - n * LN_2_LOW, r2 = r * r, series = splat(1. / 479001600);
+    EACH(i, 5) series = series * r2 + (taylor[2 * i] * r + taylor[2 * i + 1]); /* a short chain */
+    series = 1 + (series * r2 + r);
     vec result = (vec)((bits)series + ((bits)rounded << 52));
     return if_above(x, splat(-700), result, splat(0));
 }

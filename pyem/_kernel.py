@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,9 @@ def _pointer(array: Array, shape: tuple[int, ...], dtype: Any = FLOAT64) -> Any:
     return _from_buffer(_DOUBLES if dtype is FLOAT64 else _INTEGERS[dtype], array)
 
 
+_output = partial(_from_buffer, _DOUBLES)  # for an array of doubles that was made here
+
+
 def _optional(array: Array | None, shape: tuple[int, ...]) -> Any:
     return ffi.NULL if array is None else _pointer(array, shape)
 
@@ -68,7 +71,6 @@ class Components:
         columns = (k + (box is not None),)
         # Those of BY_ROW have a leading axis of n too.
         self._shapes: dict[str, tuple[int, ...]] = {
-            "given": (k,),
             "allowed": (2,),
             "log_joint": columns,
             "posteriors": columns,
@@ -83,11 +85,16 @@ class Components:
         X: Array,
         hard: bool = False,
         negligible: float = 0,
+        given: Array | None = None,
         **arrays: Array | None,
     ) -> int | None:
         """One pass over X. Returns the first row that has no density, if any."""
         request, moments = ffi.new(_REQUEST), arrays.get("centres") is not None
         request.hard, request.negligible = hard, negligible
+        if given is not None:
+            if len(given) != len(X):
+                raise ValueError(f"the kernel needs {len(X)} rows of posteriors")
+            request.given = _held = _points(given, self._struct.k)
         for name, array in arrays.items():
             if array is not None:
                 shape = self._shapes.get(name, ())
@@ -123,10 +130,12 @@ def _points(X: Array, d: int) -> Any:
 
 
 class Hurried(NamedTuple):
-    steps: int
+    """A row for each start."""
+
     scales: Array
     residuals: Array
     sums: Array
+    taken: Array
 
 
 class Steps:
@@ -156,9 +165,10 @@ class Steps:
         )
 
     def split(self, parameters: Array) -> tuple[Array, Array, Array]:
-        k, d = self.k, self.d
-        means, covariances = parameters[k : k + k * d], parameters[k + k * d :]
-        return parameters[:k], means.reshape(k, d), covariances.reshape(self.shape)
+        k, d, stack = self.k, self.d, parameters.shape[:-1]
+        means = parameters[..., k : k + k * d].reshape(*stack, k, d)
+        covariances = parameters[..., k + k * d :].reshape(stack + self.shape)
+        return parameters[..., :k], means, covariances
 
     def m_step(
         self,
@@ -169,17 +179,17 @@ class Steps:
         prior_rows: float,
         blur: Array | None,
     ) -> tuple[Array, bool]:
-        parameters, layout = np.empty(self.size), (2 + self.size,)
-        cancelled = lib.pyem_m_step(
-            self._form,
-            _pointer(sums, layout),
-            _pointer(centres, (self.k, self.d)),
-            move_means,
-            _optional(prior, layout),
-            prior_rows,
-            _optional(blur, (self.d,)),
-            _from_buffer(_DOUBLES, parameters),
-        )
+        """Of one pass's sums, or of a stack of them."""
+        stack, size, cancelled = sums.shape[:-1], self.size, False
+        parameters = np.empty((*stack, size))
+        source, out = _pointer(sums, (*stack, 2 + size)), _output(parameters)
+        about = _pointer(centres, (*stack, self.k, self.d))
+        more = _optional(prior, (2 + size,)), prior_rows, _optional(blur, (self.d,))
+        for s in range(parameters.size // size):
+            own = source + s * (2 + size), about + s * self.k * self.d
+            cancelled |= lib.pyem_m_step(
+                self._form, *own, move_means, *more, out + s * size
+            )
         return parameters, cancelled
 
     def constrain(
@@ -201,61 +211,60 @@ class Steps:
         self,
         X: Array,
         parameters: Array,
-        frame: Array | None,
+        frames: Array | None,
         steps: int,
-        prior_rows: float,
-        tol: float,
+        tol: float = 0,
+        prior_rows: float = 0,
+        given: Array | None = None,
+        path: Array | None = None,
         **inputs: Array | None,
     ) -> Hurried:
-        """Changes `parameters` and `frame` in place. `inputs` complete a pyem_run."""
-        (n, d), k, layout = X.shape, self.k, (2 + self.size,)
-        shapes = {
-            "box": (2, d),
-            "point_weights": (n,),
-            "prior": layout,
-            "blur": (d,),
-            "given": (n, k),
-        }
-        outputs = np.zeros(self.shape), np.zeros((self.shape[0], d)), np.empty(layout)
-        scratch = np.empty(k * (d + 1))
-        run = ffi.new(
-            _RUN,
-            (
-                self._form[0],
-                *(_optional(inputs.get(name), shape) for name, shape in shapes.items()),
-                prior_rows,
-                tol,
-                _pointer(parameters, (self.size,)),
-                _optional(frame, (self.frame_size or -1,)),
-                *(_from_buffer(_DOUBLES, array) for array in (*outputs, scratch)),
-                _optional(inputs.get("path"), (steps + 1, 1 + self.size)),
-            ),
+        """Changes `parameters` and `frames` in place. `inputs` complete a pyem_run."""
+        (n, d), k, count, size = X.shape, self.k, len(parameters), self.size
+        if given is not None and len(given) != n:
+            raise ValueError(f"the kernel needs {n} rows of posteriors")
+        done = Hurried(
+            np.zeros((count, *self.shape)),
+            np.zeros((count, self.shape[0], d if len(self.shape) > 1 else 1)),
+            np.empty((count, 2 + size)),
+            np.empty(count, np.int64),
         )
-        return Hurried(lib.pyem_hurry(_points(X, self.d), run, steps), *outputs)
-
-    def leap(self, path: list[Array], reach: float) -> tuple[Array, float]:
-        far = np.empty(self.size)
-        zero, one, two = [_pointer(point, far.shape) for point in path]
-        out = _from_buffer(_DOUBLES, far)
-        return far, lib.pyem_leap(self._form, zero, one, two, reach, out)
+        buffers = (
+            _optional(inputs.get("box"), (2, d)),
+            _optional(inputs.get("point_weights"), (n,)),
+            _optional(inputs.get("blur"), (d,)),
+            ffi.NULL if given is None else _points(given, count * k),
+            _optional(inputs.get("prior"), done.sums.shape),
+            _pointer(parameters, (count, size)),
+            _optional(frames, (count, self.frame_size or -1)),
+            *map(_output, done[:3]),
+            _pointer(done.taken, (count,), _INT64),
+            _output(np.empty(size + k * (d + 1))),
+            _optional(path, (steps + 1, 1 + size)),
+        )
+        counts = count, steps, self.frame_size, tol, prior_rows
+        run = ffi.new(_RUN, (self._form[0], *counts, *buffers))
+        lib.pyem_hurry(_points(X, self.d), run)
+        return done
 
 
 def cholesky(matrices: Array, inverses: Array | None = None) -> tuple[Array, Array]:
     """Lower factors and residual variances, as csrc/kernel.h describes."""
-    count, d, _ = matrices.shape
-    factors, residuals = np.empty((count, d, d)), np.empty((count, d))
+    shape, d = matrices.shape, matrices.shape[-1]
+    factors, residuals = np.empty((*shape[:-2], d, d)), np.empty(shape[:-1])
+    count = residuals.size // d
     if count > 1 and count * d**3 > 10**9:  # Short calls let Ctrl-C in.
-        for j in range(count):
-            own = None if inverses is None else inverses[j : j + 1]
-            factors[j], residuals[j] = cholesky(matrices[j : j + 1], own)
+        for j in np.ndindex(shape[:-2]):
+            own = None if inverses is None else inverses[j]
+            factors[j], residuals[j] = cholesky(matrices[j], own)
         return factors, residuals
     status = lib.pyem_cholesky(
         count,
         d,
         _pointer(np.ascontiguousarray(matrices), factors.shape),
-        _from_buffer(_DOUBLES, factors),
+        _output(factors),
         _optional(inverses, factors.shape),
-        _from_buffer(_DOUBLES, residuals),
+        _output(residuals),
     )
     _checked(status)
     return factors, residuals

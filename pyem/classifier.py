@@ -224,7 +224,7 @@ class MixtureClassifier(Classifier):
                     mixtures.append(model.adopt(fit))
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
-            found = fit.problems(numbers)
+            found = fit.problems(numbers, "remove them")
             concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]
         return mixtures, concerns
 

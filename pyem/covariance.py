@@ -1,7 +1,8 @@
 """The fourteen covariance types: three shapes, each free, tied, or partly equal.
 
 Inside pyem, covariances always have a leading axis: k, or 1 when tied. All that differs
-between the types is here, so no other module asks which one it has.
+between the types is here, so no other module asks which one it has. What the judge
+needs also takes a stack of mixtures, on one more leading axis.
 """
 
 import math
@@ -13,6 +14,7 @@ import numpy as np
 from ._kernel import cholesky
 from .rows import Array
 from .rows.arrays import as_parameter, one_of
+from .rows.threads import product
 
 # A matrix cannot hold a variance below this share of its diagonal to even 4 digits.
 THINNEST = 1e-12
@@ -136,8 +138,9 @@ class Diagonal:
 
     # The M-step
 
-    def pool(self, values: Array) -> Array:
-        return values.sum(axis=0, keepdims=True) if self.tied else values
+    def pool(self, values: Array, axis: int = 0) -> Array:
+        """From each component's values to each covariance's."""
+        return values.sum(axis, keepdims=True) if self.tied else values
 
     def each(self, values: Array) -> Array:
         """A number for each covariance, shaped to multiply it."""
@@ -165,6 +168,14 @@ class Diagonal:
         """Marks residuals not above `floor`, or `thinnest` of their variance."""
         return residuals <= self.from_variances(floor)
 
+    def information(
+        self, covariances: Array, means: Array, changes: Array
+    ) -> tuple[Array, Array]:
+        """P times each of some means, and P C P for each change C. P is the inverse."""
+        columns = self.summed(means.shape[1])
+        changes = changes / covariances / covariances * columns
+        return means / self.diagonal(covariances), changes
+
     # Densities
 
     def inverse(self, covariances: Array) -> Array:
@@ -177,11 +188,11 @@ class Diagonal:
         return factors**-2.0
 
     def log_determinants(self, scales: Array, d: int) -> Array:
-        return np.add.reduce(np.log(scales), 1)
+        return np.add.reduce(np.log(scales), -1)
 
-    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
-        """SUM_j tr(inverse(covariance_j) scatter_j)"""
-        return float((scatter / covariances).sum())
+    def trace(self, covariances: Array, scatter: Array, d: int) -> Array:
+        """tr(inverse(covariance) scatter), for each covariance."""
+        return np.add.reduce(scatter / covariances, -1)
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
         """The gamma function in an inverse-Wishart's normaliser, up to a constant."""
@@ -201,7 +212,7 @@ class Spherical(Diagonal):
         return ()
 
     def diagonal(self, covariances: Array) -> Array:
-        return covariances[:, None]
+        return covariances[..., None]
 
     def from_variances(self, variances: Array) -> Array:
         return np.add.reduce(variances, -1) / variances.shape[-1]
@@ -227,8 +238,8 @@ class Spherical(Diagonal):
     def log_determinants(self, scales: Array, d: int) -> Array:
         return d * np.log(scales)
 
-    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
-        return d * super().trace(covariances, scatter, d)
+    def trace(self, covariances: Array, scatter: Array, d: int) -> Array:
+        return d * scatter / covariances
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
         return lgamma(d * freedom / 2) - d * freedom / 2 * math.log(d)
@@ -263,7 +274,7 @@ class Matrix(Diagonal):
         return array
 
     def diagonal(self, covariances: Array) -> Array:
-        return covariances.diagonal(0, 1, 2)
+        return covariances.diagonal(0, -2, -1)
 
     def matrices(self, covariances: Array, d: int) -> Array:
         return covariances
@@ -317,9 +328,15 @@ class Matrix(Diagonal):
     ) -> Array:
         return residuals <= np.maximum(floor, thinnest * self.diagonal(covariances))
 
+    def information(
+        self, covariances: Array, means: Array, changes: Array
+    ) -> tuple[Array, Array]:
+        P = self.inverse(covariances)
+        return np.einsum("...ab,...b", P, means), product(product(P, changes), P)
+
     def inverse(self, covariances: Array) -> Array:
         factors = self.precisions_cholesky(covariances)
-        inverse = factors @ factors.mT
+        inverse = product(factors, factors.mT)
         return (inverse + inverse.mT) / 2
 
     def precisions_cholesky(self, covariances: Array) -> Array:
@@ -332,16 +349,17 @@ class Matrix(Diagonal):
         return inverse.mT @ inverse
 
     def log_determinants(self, scales: Array, d: int) -> Array:
-        return 2 * np.add.reduce(np.log(self.diagonal(scales)), 1)
+        return 2 * np.add.reduce(np.log(self.diagonal(scales)), -1)
 
-    def trace(self, covariances: Array, scatter: Array, d: int) -> float:
-        factors = self.precisions_cholesky(covariances)
-        return float(
-            sum(np.einsum("ab,ab", U @ U.T, S) for U, S in zip(factors, scatter))
-        )
+    def trace(self, covariances: Array, scatter: Array, d: int) -> Array:
+        return np.einsum("...ab,...ab", self.inverse(covariances), scatter)
 
     def log_gamma(self, freedom: Array, d: int) -> Array:
-        return lgamma((freedom[..., None] - np.arange(d)) / 2).sum(axis=-1)
+        # SUM_a ln Gamma((freedom - a) / 2), from its two least terms: Gamma(x + 1) is
+        # x Gamma(x), and a logarithm is much the quicker.
+        a, least = np.arange(d - 2), (freedom - d + 1) / 2
+        logs = np.log(least[..., None] + a / 2) @ ((d - 1 - a) // 2 * 1.0)
+        return (d + 1) // 2 * lgamma(least) + d // 2 * lgamma(least + 0.5) + logs
 
     def colour(self, noise: Array, scale: Array) -> Array:
         return noise @ scale.T

@@ -15,8 +15,9 @@ from . import _kernel, reference
 from .covariance import FORMS
 from .fitting.sample import distinct_rows
 from .fitting.survey import LARGEST
-from .gaussians.mixture import Mixture, Sums
-from .gaussians.objective import EMPTY, Objective
+from .gaussians import loop
+from .gaussians.mixture import EMPTY, Mixture, Sums
+from .gaussians.objective import Objective
 from .reference import (
     Collapse,
     Gaussian,
@@ -107,14 +108,12 @@ def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussia
     objective = _objective(rows, mixture.k)
     history = [list(gaussians)]
     iterations = whole_number(iterations, "iterations", 0)
-    if objective.is_small:  # One call takes every step, up to any that is in trouble.
-        _, weights, means, variances, *_ = objective.path(
-            mixture, min(iterations, 1000)
-        )
-        k, flat = mixture.k, _gaussians(weights[1:], means[1:], variances[1:])
+    if loop.suits(objective):  # One call takes every step, up to any in trouble.
+        _, steps = loop.path(objective, mixture, min(iterations, 1000))
+        parts = steps.weights[1:], steps.means[1:], steps.covariances[1:]
+        k, flat = mixture.k, _gaussians(*parts)
         history += [flat[i : i + k] for i in range(0, len(flat), k)]
-        if 1 < len(history) <= iterations:
-            mixture = Mixture(mixture.form, weights[-1], means[-1], variances[-1])
+        mixture = steps.member(-1)
     try:
         while len(history) <= iterations:
             mixture = _maximise(objective, mixture.sums(objective.rows))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .display import Summary
+from .errors import warn
 from .estimator import summaries
 from .estimator.protocol import as_rows
 from .fitting import fitter, known
@@ -151,9 +152,12 @@ def likelihood_ratio_test(
         n_components, covariance_type=covariance_type, random_state=rng
     ).plan(rows.d)
     null = fitter.fit(plan, plan.survey(rows))
+    for concern in null.problems(remedy="remove them"):
+        warn(*concern)
     ratio = Ratio(plan, null.survey, null.run.parameters)
+    observed = ratio.observed()
     simulated = repeated(ratio.simulated, count, rng, n_jobs, verbose)
-    return LikelihoodRatioTest(plan.k, ratio.observed(), np.array(simulated))
+    return LikelihoodRatioTest(plan.k, observed, np.array(simulated))
 
 
 def _count(n_resamples: Any) -> int:

@@ -28,6 +28,7 @@ from support import (
 
 from pyem import GaussianMixture, em, reference
 from pyem.examples import bound, full
+from pyem.gaussians import loop
 from pyem.gaussians.objective import Objective
 from pyem.gaussians.prior import Shrinkage
 from pyem.rows.chunks import Rows
@@ -266,7 +267,7 @@ def test_steps_taken_in_c_are_those_taken_one_by_one(case, steps):
         ], model.collapsed_
 
     batched = history()
-    with patch.object(Objective, "is_small", False):
+    with patch.object(loop, "SHORT", 0):
         single = history()
     assert_identical(batched[0], single[0])
     assert batched[1] == single[1]

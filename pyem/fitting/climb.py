@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from .. import em
 from ..gaussians import Mixture
+from ..gaussians.acceleration import Leap
 from ..gaussians.objective import Objective
 from .tolerances import ROUNDING
 
@@ -44,6 +45,13 @@ class Climb(em.Run[Mixture]):
         may_fall = objective.ridge is not None
         super().__init__(steps(), 0, max(2, HISTORY_BYTES // size), rounding, may_fall)
         self.objective = objective
+
+    def land(self) -> None:
+        """End on an M-step. A leap leaves small errors where EM itself is quick."""
+        if isinstance(self.history[-1], Leap):
+            plain = self.objective.m_step(self.objective.latest)
+            if plain.collapsed == self.parameters.collapsed:
+                self._record(self.objective.evaluate(plain)[0])
 
 
 @contextmanager

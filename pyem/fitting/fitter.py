@@ -1,7 +1,7 @@
 """A whole fit: search on a bounded objective, then finish by maximum likelihood."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -11,8 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from ..covariance import FORMS, THINNEST, THINNEST_WITH_HOLES
-from ..gaussians import Mixture
-from ..gaussians.objective import QUICK, THOROUGH, Objective, Shares
+from ..gaussians import Mixture, loop
+from ..gaussians.loop import Shares
+from ..gaussians.mixture import one_hot
+from ..gaussians.objective import THOROUGH, Objective
 from ..gaussians.prior import Conjugate, Shrinkage
 from ..rows import Array
 from ..rows.chunks import Rows
@@ -22,14 +24,17 @@ from .climb import Climb, Collapsed, Watcher, progress
 from .judge import LIGHT, Partition
 from .partitions import Partitions
 from .plan import Plan
-from .result import Fit, count_parameters
+from .result import Fit
 from .sample import Sample
 from .search import FINAL, HEAT, Verdict, contest
+from .sprint import Entry, Sprint
 from .starts import Seeder
 from .survey import Survey
 from .wild import Found, strays
 
 T = TypeVar("T")
+
+BRIEF = 5e4  # nanoseconds. In shorter passes, threads would only queue for Python.
 
 
 def fit(
@@ -67,13 +72,8 @@ class Fitter:
         labelled = plan.allowed is not None  # The sample has no labels.
         self.everything = sample.rows if sample.whole and not labelled else survey.rows
         self.seeder = Seeder(plan, partitions, self.objective)
-        plain = (
-            not (survey.holes or plan.conjugate or plan.fixed) and plan.ridge is None
-        )
-        self.one_pass = one_pass = len(sample.X) * plan.form.cost(plan.k, self.rows.d)
-        self.is_quick = plain and one_pass < QUICK  # C can take the steps by itself.
-        # In short passes, threads would only queue for Python.
-        self.threads = thread_count(self.rows.n_jobs) if one_pass > QUICK / 4 else 1
+        self.one_pass = len(sample.X) * plan.form.cost(plan.k, self.rows.d)
+        self.threads = thread_count(self.rows.n_jobs) if self.one_pass > BRIEF else 1
 
     def fit(self, start: Mixture | None = None) -> Fit:
         plan, worst = self.plan, None
@@ -105,39 +105,63 @@ class Fitter:
         cost = noise.charge(m, rows) - noise.charge(held.parameters, rows)
         return held if loss < cost + math.log(rows.observations) else run
 
-    def hurry(self, start: Mixture | Shares, steps: int) -> tuple[Mixture, float]:
-        """Steps on the sample's bounded objective, and the likelihood reached."""
-        rows = self.sample.rows
-        if self.is_quick:
-            pooled = (
-                start.pooled if isinstance(start, Shares) else pooled_variances(start)
-            )
-            objective = self.bounded(rows, pooled)
-            with suppress(FloatingPointError):  # A wild row can need more care.
-                end = objective.hurried(
-                    start, steps, tolerances.CRAWL * rows.total_weight
-                )
-                return end, objective.latest.log_likelihood
-        if isinstance(start, Shares):
-            start = self.seeder.fitted(start.posteriors, start.centres)
-        run = self.trial(start, self.sample).until(steps // 2)  # These are accelerated.
+    def best_of(
+        self,
+        starts: Sequence[Mixture] | Shares,
+        steps: int,
+        tol: float,
+        objective: Objective | None = None,
+    ) -> tuple[Mixture, float]:
+        """The likeliest after some steps, and its value. C takes them where it can.
+
+        They are on this bounded objective, or else each start's own on the sample.
+        """
+        shared = isinstance(starts, Shares)
+        pooled = (
+            starts.pooled if isinstance(starts, Shares) else pooled_variances(starts[0])
+        )
+        objective = objective or self.bounded(self.sample.rows, pooled)
+        with suppress(loop.Trouble):
+            ends = loop.hurried(objective, starts, steps, tol)[0]
+            best = int(ends.flat[:, 0].argmax())
+            return ends.mixture.member(best), ends.flat.item(best, 0)
+        if isinstance(starts, Shares):
+            starts = list(map(self.seeder.fitted, starts.posteriors.mT, starts.centres))
+        runs = [
+            self.trial(start, self.sample) if shared else self.climb(objective, start)
+            for start in starts
+        ]
+        for run in runs:
+            run.tol = tol / tolerances.CRAWL
+            run.until(steps)
+        run = max(runs, key=lambda run: run.log_likelihood)
         return run.parameters, run.log_likelihood
 
     def search(self) -> Mixture:
-        # Where steps are nearly free, C takes many plain ones in place of the heat. It
-        # needs three of those to go as far as an accelerated one.
-        steps = min(8 * HEAT, int(QUICK / self.one_pass), self.plan.stopping.max_iter)
-        sample = self.sample
-        if not (self.is_quick and steps >= 3 * HEAT):
-            return self.winner(
-                self.from_each_start(partial(self.trial, sample=sample)), sample.rows
-            )
-        ends = self.from_each_start(partial(self.hurry, steps=steps))
-        near = tolerances.CRAWL * sample.rows.total_weight  # Most meet, and count once.
-        distinct = {round(value / near): mixture for mixture, value in ends}
-        return self.winner(
-            (self.trial(m, sample) for m in distinct.values()), sample.rows, 0
-        )
+        plan, sample = self.plan, self.sample
+        plain = not (plan.given or plan.method == "nearest" or self.survey.holes)
+        if plain and not plan.conjugate and loop.suits(self.objective(sample.rows)):
+            with suppress(loop.Trouble):
+                return self.sprint()
+        runs = self.from_each_start(partial(self.trial, sample=sample))
+        return self.winner(runs, sample.rows)
+
+    def sprint(self) -> Mixture:
+        plan, rows, partitions = self.plan, self.sample.rows, self.seeder.partitions
+        tol = tolerances.CRAWL * self.ranking_tolerance(self.sample)
+        bounded, most = partial(self.bounded, rows), plan.stopping.max_iter
+        sprint = Sprint(bounded, self.survey, tol, _margin(rows), most)
+        steps = int(np.clip(2e5 / self.one_pass, HEAT, 3 * HEAT))
+
+        def heat(turns: range, rng: np.random.Generator) -> list[Entry]:
+            labels = [
+                partitions.labels(plan.method, turn, plan.k, plan.noise, rng)
+                for turn in turns
+            ]
+            starts = partitions.shares(one_hot(np.array(labels), plan.k))
+            return sprint.race(starts, starts.pooled, steps)
+
+        return sprint.winner(self.in_batches(heat))
 
     def search_with_labels(self, allowed: Array) -> Mixture:
         """Each start is renumbered to suit the labels, and tried pulled to them too."""
@@ -160,27 +184,31 @@ class Fitter:
         return self.winner(chain(*self.from_each_start(trials)), some.rows)
 
     def from_each_start(self, function: Callable[[Mixture], T]) -> list[T]:
-        """Each has its own random numbers, so they can be made in any order."""
-        self.seeder.partitions.prepare(self.plan.noise)
-        seed = int(self.plan.rng.integers(2**63))
-
-        def one(turn: int) -> T:
-            return function(
-                self.seeder.start(turn, np.random.default_rng((seed, turn)))
-            )
-
-        return side_by_side(
-            one,
-            range(self.plan.count_starts(self.rows, len(self.sample.X))),
-            self.threads,
+        return self.in_batches(
+            lambda turns, rng: [function(self.seeder.start(t, rng)) for t in turns]
         )
 
-    def winner(self, runs: Iterable[Climb], rows: Rows, heat: int = HEAT) -> Mixture:
+    def in_batches(
+        self, function: Callable[[range, np.random.Generator], list[T]]
+    ) -> list[T]:
+        """Of the starts' turns. Each has its own random numbers, for any thread."""
+        self.seeder.partitions.prepare(self.plan.noise)
+        seed = int(self.plan.rng.integers(2**63))
+        turns = range(self.plan.count_starts(self.rows, len(self.sample.X)))
+        size = 1 + int(2 * BRIEF / self.one_pass)
+
+        def batch(first: int) -> list[T]:
+            rng = np.random.default_rng((seed, first))
+            return function(turns[first : first + size], rng)
+
+        return list(chain(*side_by_side(batch, turns[::size], self.threads)))
+
+    def winner(self, runs: Iterable[Climb], rows: Rows) -> Mixture:
         def judge(run: Climb) -> Verdict:
             return Partition(run.objective, run.objective.latest, self.survey).verdict()
 
         return contest(
-            runs, judge, _margin(rows), self.plan.stopping.max_iter, heat, self.threads
+            runs, judge, _margin(rows), self.plan.stopping.max_iter, self.threads
         ).parameters
 
     def take_in_strays(self, best: Mixture) -> tuple[Mixture, Found | None]:
@@ -301,14 +329,19 @@ class Fitter:
 
     def trial(self, start: Mixture, sample: Sample) -> Climb:
         run = self.climb(self.bounded(sample.rows, pooled_variances(start)), start)
-        free = 0 if sample.whole else count_parameters(start, start.d, ())
-        run.tol = tolerances.for_ranking(free, len(sample.X)) * sample.rows.total_weight
+        run.tol = self.ranking_tolerance(sample)
         return run
 
+    def ranking_tolerance(self, sample: Sample) -> float:
+        k, d = self.plan.k, self.rows.d
+        free = 0 if sample.whole else k + k * d + self.plan.form.n_parameters(k, d)
+        return tolerances.for_ranking(free, len(sample.X)) * sample.rows.total_weight
+
     def complete(self, run: Climb) -> Climb:
-        self.plan.stopping.finish(
-            run, run.objective.rows.total_weight, run.parameters.cost
-        )
+        stopping = self.plan.stopping
+        stopping.finish(run, run.objective.rows.total_weight, run.parameters.cost)
+        if run.iterations < stopping.max_iter:
+            run.land()
         return run
 
     def conjugate(self, rows: Rows) -> Conjugate | None:

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..covariance import THINNEST_WITH_HOLES
+from ..covariance import FORMS, THINNEST_WITH_HOLES
 from ..gaussians.mixture import Mixture, Sums
 from ..gaussians.objective import Objective
 from ..rows import Array
@@ -25,7 +25,10 @@ STRENGTHS = 4.0 ** np.arange(5, -4, -1)
 
 
 class Partition:
-    """Rows shared among components, as the sums of one pass describe them."""
+    """Rows shared among components, as the sums of one pass describe them.
+
+    With a stack of sums it can only give `verdicts`.
+    """
 
     def __init__(self, objective: Objective, sums: Sums, survey: Survey) -> None:
         self.objective, self.sums, self.survey = objective, sums, survey
@@ -33,14 +36,15 @@ class Partition:
         self.weights, self.means, self.covariances = objective.unpenalised(sums)
         self.unit = objective.rows.unit
         self.sizes = sums.counts / self.unit  # of the components, in rows
-        self.counts = form.pool(self.sizes)  # for each covariance
+        self.counts = form.pool(self.sizes, -1)  # for each covariance
         # A wild row can stretch a matrix further than float64 can factor.
         variances = np.maximum(form.diagonal(self.covariances), 0)
         more = survey.resolution + 4 * THINNEST_WITH_HOLES * variances
         self.scatter = form.each(self.counts) * (
             self.covariances + form.from_variances(more)
         )
-        mean = self.counts @ variances / (sum(self.counts.tolist()) + 1e-300)
+        counts = self.counts[..., None]
+        mean = (counts * variances).sum(axis=-2) / (counts.sum(axis=-2) + 1e-300)
         self.pooled = survey.credible(mean + survey.resolution)
 
     def shrunk(self, strength: float) -> Mixture:
@@ -87,50 +91,55 @@ class Partition:
 
     def verdict(self) -> Verdict:
         """The evidence, up to a constant; and the likelihood one plain step on."""
-        verdict = self.bound()
+        verdict = Verdict(*map(float, self.bound()))
         if self.survey.holes:  # A light prior fills these in too confidently.
             sums = self.objective.e_step(self.shrunk(self.strength()))[0]
-            again = Partition(self.objective, sums, self.survey).bound()
-            return verdict._replace(evidence=max(verdict.evidence, again.evidence))
+            again = float(Partition(self.objective, sums, self.survey).bound()[0])
+            return verdict._replace(evidence=max(verdict.evidence, again))
         return verdict
 
-    def bound(self) -> Verdict:
-        """Lower bounds on those, from this pass's posteriors alone."""
-        form, sums, old = self.form, self.sums, self.sums.mixture
-        objective, d, value = self.objective, old.d, sums.log_likelihood / self.unit
+    def verdicts(self) -> list[Verdict]:
+        """Of a stack, on rows with no holes."""
+        return list(map(Verdict, *(part.tolist() for part in self.bound())))
+
+    def bound(self) -> tuple[Array, Array]:
+        """Lower bounds on a verdict's numbers, from this pass's posteriors alone."""
+        form, sums, objective = self.form, self.sums, self.objective
+        d, value = sums.mixture.d, sums.flat[..., 0] / self.unit
         if "covariances" in objective.fixed:  # Then the likelihood is a fair judge.
-            return Verdict(value, value)
+            return value, value
         labels = sums.labels_cost(self.survey.resolution) / self.unit
-        means = d / 2 * sum(math.log(max(n, 1)) for n in self.sizes.tolist())
-        cells = d * sum(self.sizes.tolist())  # With noise, their number varies.
-        evidence = (
-            labels - means + float(self._log_marginals.max()) + cells * math.log(2) / 2
-        )
+        means = d / 2 * np.log(np.maximum(self.sizes, 1)).sum(axis=-1)
+        cells = d * self.sizes.sum(axis=-1)  # With noise, their number varies.
+        marginal = self._log_marginals.max(axis=0)
+        evidence = labels - means + marginal + cells * (math.log(2) / 2)
 
         covariances = self.covariances
         scales, residuals = form.factor(covariances)
         thin = form.thin(covariances, residuals, self.survey.sound, objective.thinnest)
-        if np.count_nonzero(thin) or min(self.counts.tolist()) <= form.span(d):
-            return Verdict(evidence, -math.inf)
-        if any(form.equal):
-            return Verdict(evidence, value)
-        spreads = self.counts @ form.log_determinants(scales, d)
-        return Verdict(evidence, labels - (spreads + cells) / 2)
+        unbounded = (thin.any(axis=-1) | (self.counts <= form.span(d))).any(axis=-1)
+        if not any(form.equal):
+            with np.errstate(all="ignore"):  # The unbounded may have no factors.
+                spreads = np.vecdot(self.counts, form.log_determinants(scales, d))
+                value = labels - (spreads + cells) / 2
+        return evidence, np.where(unbounded, -np.inf, value)
 
     @cached_property
     def _log_marginals(self) -> Array:
-        """ln p(scatters) at each strength. Each mean uses up one row."""
+        """ln p(scatters), with a row for each strength. Each mean uses up one row."""
         form, d, k = self.form, self.sums.mixture.d, self.sums.mixture.k
-        rows = np.concatenate(([0], np.maximum(self.counts - k / len(self.counts), -1)))
-        freedom = (form.span(d) + 1 + STRENGTHS)[:, None] + rows
-        logs = np.empty(freedom.shape)
+        distinct = self.counts.shape[-1]
+        strengths = STRENGTHS.reshape(-1, *[1] * self.counts.ndim)
+        before = form.span(d) + 1 + strengths  # degrees of freedom
+        after = before + np.maximum(self.counts - k / distinct, -1)
+        variances, logs = strengths[..., None] * self.pooled[..., None, :], []
         step = 1 + 10**5 // self.scatter.size  # strengths at a time
         for i in range(0, len(STRENGTHS), step):
-            priors = form.from_variances(
-                STRENGTHS[i : i + step, None, None] * self.pooled
-            )
-            scatters = np.concatenate((priors, priors + self.scatter), axis=1)
-            scales = form.factor(scatters.reshape(-1, *scatters.shape[2:]))[0]
-            logs[i : i + step] = form.log_determinants(scales, d).reshape(-1, len(rows))
-        normalisers = form.log_gamma(freedom, d) - freedom / 2 * logs
-        return normalisers.sum(axis=1) - len(rows) * normalisers[:, 0]
+            scatters = form.from_variances(variances[i : i + step]) + self.scatter
+            logs.append(form.log_determinants(form.factor(scatters)[0], d))
+        alone = FORMS["diag"] if form.correlated else form  # The prior's are diagonal.
+        priors = alone.log_determinants(alone.from_variances(variances), d)
+        gammas = form.log_gamma(after, d) - form.log_gamma(before, d)
+        return (gammas + (before * priors - after * np.concatenate(logs)) / 2).sum(
+            axis=-1
+        )

@@ -6,29 +6,30 @@ from functools import cached_property
 import numpy as np
 
 from ..covariance import FORMS
+from ..gaussians.loop import Shares
 from ..gaussians.mixture import Mixture, second_moments
-from ..gaussians.objective import Shares
 from ..rows import Array
 from ..rows.chunks import Rows
+from ..rows.threads import product
 from .sample import Sample
 from .survey import Survey
 
 METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data", "nearest")
 # No one way of measuring or seeding suits all data, so "auto" takes these in turn:
-# a view of the sample, a way to pick centres, and the Lloyd steps after it.
-ROTATION = (
-    ("standard", "merge", 3),
-    ("raw", "merge", 3),
-    ("white", "merge", 3),
-    ("standard", "needle", 2),
+# a view of the sample, a way to pick centres, and the Lloyd steps after it. Large data
+# can afford only the careful ones. After them, variety counts for more than care.
+CAREFUL = ("standard", "merge", 3), ("raw", "merge", 3), ("white", "merge", 3)
+VARIED = (
+    ("standard", "needle", 0),
     ("standard", "k-means++", 0),
     ("raw", "k-means++", 3),
     ("white", "random_from_data", 0),
-    ("standard", "k-means++", 3),
+    ("standard", "random_from_data", 0),
     ("raw", "random_from_data", 0),
-    ("standard", "needle", 2),
+    ("standard", "needle", 0),
     ("white", "k-means++", 0),
     ("standard", "random_from_data", 0),
+    ("white", "random_from_data", 0),
 )
 MOST_WHITENED = 256  # columns. More cost much, and leave all rows equally far apart.
 # With noise, a start leaves out the rows that lie most apart: these shares, in turn.
@@ -54,7 +55,8 @@ class Partitions:
         rng = rng or self.rng
         view, lloyd = self.rows, 100 if method in ("kmeans", "random") else 0
         if method == "auto":
-            name, method, lloyd = ROTATION[turn % len(ROTATION)]
+            later = VARIED[(turn - len(CAREFUL)) % len(VARIED)]
+            name, method, lloyd = CAREFUL[turn] if turn < len(CAREFUL) else later
             view = self._views[name]
         if not noise:
             return _groups(view, method, lloyd, k, rng)
@@ -69,15 +71,20 @@ class Partitions:
         _ = self._views, noise and self._by_crowding
 
     def shares(self, posteriors: Array) -> Shares:
-        posteriors, X = np.ascontiguousarray(posteriors, np.float64), self.rows.X
-        k, d = posteriors.shape[1], X.shape[1]
+        """From a stack of partitions, each with a row for each group."""
+        (count, k, n), X = posteriors.shape, self.rows.X
+        given = posteriors.reshape(-1, n)
         # A member of each group keeps the sums accurate.
-        members, ones = X[posteriors.argmax(axis=0)], np.ones((k, d))
+        members, ones = X[given.argmax(axis=1)], np.ones((len(given), X.shape[1]))
         blank = Mixture(FORMS["diag"], ones[:, 0].copy(), members, ones, ones, (), ones)
-        sums = blank.sums(self.rows, given=posteriors)
-        counts = sums.counts[:, None] + 1e-300
-        squares = (sums.second - sums.first**2 / counts).sum(axis=0)
-        return Shares(posteriors, members + sums.first / counts, squares / counts.sum())
+        sums = blank.sums(self.rows, given=given.T)
+        counts, first = sums.counts[:, None] + 1e-300, sums.first
+        squares = (sums.second - first * (first / counts)).reshape(count, k, -1)
+        return Shares(
+            posteriors,
+            (members + first / counts).reshape(squares.shape),
+            squares.sum(axis=1) / counts.reshape(count, k, 1).sum(axis=1),
+        )
 
     def cut(self, shares: Array) -> Array:
         """Marks one half of a group, across its longest axis."""
@@ -131,9 +138,7 @@ class Partitions:
         if d < min(n, MOST_WHITENED):
             products = second_moments(Rows(standard, shares, n_jobs=n_jobs))
             root = FORMS["full"].precisions_cholesky(products + 1e-12 * np.eye(d))[0]
-            # In blocks too small for BLAS's threads, which would go on spinning.
-            blocks = np.array_split(standard, 1 + n * d * d // 2**18)
-            views["white"] = np.concatenate([block @ root for block in blocks])
+            views["white"] = product(standard, root)
         return {name: Rows(Z, weights, n_jobs=n_jobs) for name, Z in views.items()}
 
 

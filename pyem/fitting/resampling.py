@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..gaussians import Mixture
+from ..gaussians import Mixture, loop
 from ..gaussians.objective import Objective
 from ..gaussians.prior import Shrinkage
 from ..progress import progress_bar
@@ -20,11 +20,13 @@ from . import tolerances
 from .fitter import Fitter, partitions_for, pooled_variances
 from .plan import Given, Plan
 from .survey import Survey
+from .wild import strays
 
 T = TypeVar("T")
 
 BLOCK = 8  # resamples that share a thread, and a stream of random numbers
 BRIEF = 3e-4  # seconds. In shorter tasks, threads would only queue for Python.
+HEAT = 20  # steps for each split, before the best goes on
 FAINT = 1e-9  # rows of prior: too few to move an estimate, but enough for C to go on
 
 
@@ -85,12 +87,8 @@ class Reweighting:
         fitter = Fitter(plan, partitions)
         # On small, tidy data, C takes all the steps by itself.
         self.quick: Objective | None = None
-        if (
-            fitter.is_quick
-            and partitions.sample.whole
-            and not (plan.collapsed or plan.noise)
-            and plan.allowed is None
-        ):
+        tidy = not (plan.collapsed or plan.noise or plan.conjugate or survey.holes)
+        if tidy and loop.suits(fitter.plain(survey.rows)):
             self.quick = fitter.plain(survey.rows)
             self.quick.prior = Shrinkage(
                 plan.form,
@@ -118,16 +116,13 @@ class Reweighting:
         if self.quick is None:
             return None
         objective, stopping = self.quick.on(Rows(self.X, weights)), self.plan.stopping
+        # Plain steps can be slow, so their last gain must be well under the tolerance.
+        tol = (stopping.tol or 0) * self.survey.rows.total_weight / 30
         try:
-            # Plain steps can be slow, so their last gain must be well under the
-            # tolerance.
-            m = objective.hurried(
-                self.start,
-                stopping.max_iter,
-                (stopping.tol or 0) * self.survey.rows.total_weight / 30,
-            )
-        except FloatingPointError:
+            ends = loop.hurried(objective, [self.start], stopping.max_iter, tol)[0]
+        except loop.Trouble:
             return None
+        m = ends.mixture.member(0)
         thin = m.form.thin(m.covariances, m.residuals, objective.floor, 10 * FAINT)
         return None if np.count_nonzero(thin) else m
 
@@ -157,7 +152,6 @@ class Ratio:
         ]
         self.X = survey.rows.chunk(0, survey.rows.n).X
         self.null, self.missing = null, np.isnan(self.X)
-        self.quick = self.fitters[1].is_quick and partitions.sample.whole
 
     def observed(self) -> float:
         return self._of(Rows(self.X))
@@ -168,20 +162,25 @@ class Ratio:
         return self._of(Rows(X))
 
     def _of(self, rows: Rows) -> float:
-        fewer, more = (objective.on(rows) for objective in self.objectives)
-        null = self._climbed(fewer, self.null)
-        best = max(
-            self._climbed(more, start).log_likelihood(rows) for start in _splits(null)
-        )
-        return max(0.0, 2 * (best - null.log_likelihood(rows)))
+        tol, most = tolerances.for_resampling(rows.n) * rows.n, tolerances.PATIENCE
 
-    def _climbed(self, objective: Objective, start: Mixture) -> Mixture:
-        tol = tolerances.for_resampling(self.rows.n) * self.rows.n
-        if self.quick:
-            return objective.hurried(start, tolerances.PATIENCE, tol)
-        run = self.fitters[0].climb(objective, start)
-        run.tol = 100 * tol
-        return run.until(tolerances.PATIENCE // 3).parameters
+        def best(extra: int, starts: list[Mixture], steps: int) -> Mixture:
+            objective = self.objectives[extra].on(rows)
+            return self.fitters[extra].best_of(starts, steps, tol, objective)[0]
+
+        null = best(0, [self.null], most)
+        starts = [*_splits(null), *_for_strays(null, rows)]
+        more = best(1, [best(1, starts, HEAT)], most)
+        return max(0.0, 2 * (more.log_likelihood(rows) - null.log_likelihood(rows)))
+
+
+def _for_strays(m: Mixture, rows: Rows) -> Iterator[Mixture]:
+    """With a component on the worst row, if that is beyond chance."""
+    worst, far = strays(rows, rows, m)
+    if far:
+        more = m.reordered([*range(m.k), 0])
+        more.means[-1] = m.impute(Rows(worst.X[:1]))
+        yield more.replace(np.append(m.weights * (rows.n - 1), 1) / rows.n)
 
 
 def _splits(m: Mixture) -> Iterator[Mixture]:

@@ -17,6 +17,8 @@ from .plan import Plan
 from .survey import Survey
 from .wild import Found, wild_rows
 
+REMEDY = "remove them, or let noise=True take them"
+
 
 class Iteration(NamedTuple):
     """One entry of `history_`. A long history of a large model keeps the parameters
@@ -102,7 +104,9 @@ class Fit:
                 FitWarning,
             )
 
-    def problems(self, numbers: Array | None = None) -> Iterator[Concern]:
+    def problems(
+        self, numbers: Array | None = None, remedy: str = REMEDY
+    ) -> Iterator[Concern]:
         """What its user may need to deal with. `numbers` renumbers the rows."""
         if self.plan.textbook:
             return
@@ -112,8 +116,7 @@ class Fit:
             places = _some("component", self.numbered(components.tolist()))
             yield (
                 f"{names} (from 0): far from all the others, and so stretching or "
-                f"taking up {places}. If they are errors, remove them, or let "
-                "noise=True take them",
+                f"taking up {places}. If they are errors, {remedy}",
                 FitWarning,
             )
         if not self.run.converged and self.run.iterations and self.run.tol:

@@ -134,12 +134,12 @@ def _merged(X: Array, weights: Array) -> tuple[Array, Array]:
     if not (
         ordered[ties] == ordered[ties + 1]
     ).all():  # The first column cannot decide.
-        order = np.lexsort(X.T[::-1])
-        ordered = X.take(order, axis=0)
-        same = (ordered[1:] == ordered[:-1]) | (
-            np.isnan(ordered[1:]) & np.isnan(ordered[:-1])
-        )
-        ties = np.flatnonzero(same.all(axis=1))
+        tied = np.union1d(ties, ties + 1)
+        order[tied] = order[tied][np.lexsort(ordered[tied].T[::-1])]
+        ordered[tied] = X[order[tied]]
+        before, after = ordered[ties], ordered[ties + 1]
+        same = (before == after) | (np.isnan(before) & np.isnan(after))
+        ties = ties[same.all(axis=1)]
     if not ties.size:
         return ordered, weights[order]
     firsts = np.delete(np.arange(len(X)), ties + 1)

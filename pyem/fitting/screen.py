@@ -14,15 +14,17 @@ import numpy as np
 
 from ..covariance import FORMS, Form
 from ..gaussians import Mixture
-from ..gaussians.objective import Shares
+from ..gaussians.loop import Shares
+from ..gaussians.mixture import one_hot
 from . import noise as background
+from . import tolerances
 from .fitter import Fitter
 from .partitions import Partitions
 from .plan import Plan
 from .result import count_parameters, penalty
 from .wild import HANDFUL
 
-HEAT, STEPS = 12, 100  # iterations for every start, and for the best of those offered
+HEAT, STEPS = 8, 60  # iterations for every start, and for the best of those offered
 SEEDS = 3  # fresh partitions at a time
 PROBES = "EII", "VVI", "EEE", "VVV"  # the types that try them first
 NEAR = 40  # in the criterion: about as much as a better start gains on a small table
@@ -166,24 +168,25 @@ class Screen:
     def offer(self, model: Model, starts: Iterable[Shares]) -> None:
         new = {(model, id(s)): s for s in starts if (model, id(s)) not in self._tried}
         self._tried |= new
-        found, old = self.climbed(model, new.values()), self.entries.get(model)
+        found, old = self.climbed(model, [*new.values()]), self.entries.get(model)
         if found and (not old or found.value > old.value + 0.1):
             self.entries[model] = found
 
-    def climbed(self, model: Model, starts: Iterable[Shares]) -> Entry | None:
-        fitter = self.fitter(model)
-        runs = [fitter.hurry(start, HEAT) for start in starts]
-        if not runs:
+    def climbed(self, model: Model, starts: list[Shares]) -> Entry | None:
+        if not starts:
             return None
-        mixture, value = max(runs, key=lambda run: run[1])
+        fitter = self.fitter(model)
+        tol = tolerances.CRAWL * tolerances.ROUGH * self.sample.rows.total_weight
+        mixture, value = fitter.best_of(Shares.joined(starts), HEAT, tol)
         # It goes on if that comes cheap, or if a tenth of a nat a row would put it
         # near.
         hope = (
             self.mark(mixture, value + 0.1 * self.sample.rows.total_weight)
             - NEAR * self.scale
         )
-        if fitter.is_quick or all(hope < entry.mark for entry in self.entries.values()):
-            mixture, value = fitter.hurry(mixture, STEPS)
+        cheap = fitter.one_pass < 2e5 and not self.survey.holes
+        if cheap or all(hope < entry.mark for entry in self.entries.values()):
+            mixture, value = fitter.best_of([mixture], STEPS, tol)
         return Entry(model, mixture, value, self.mark(mixture, value))
 
     def mark(self, mixture: Mixture, value: float) -> float:
@@ -207,7 +210,7 @@ class Screen:
         made = self._seeds.setdefault((k, noise), [])
         for turn in range(len(made), count if k + noise > 1 else 1):
             labels = self.partitions.labels(self.plan.method, turn, k, noise)
-            made.append(self.partitions.shares(labels[:, None] == np.arange(k)))
+            made.append(self.partitions.shares(one_hot(labels[None], k)))
         return made[:count]
 
     def suggested(
@@ -218,7 +221,9 @@ class Screen:
             starts = entry.starts = entry.starts or {}
             if (key := kind + " noise" * noise) not in starts:
                 tables = self._changed(entry.mixture, kind, noise)
-                starts[key] = list(map(self.partitions.shares, tables))
+                starts[key] = [
+                    self.partitions.shares(table.T[None]) for table in tables
+                ]
             yield from starts[key]
 
     def _changed(self, m: Mixture, kind: str, noise: bool) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ from ..rows.threads import side_by_side
 T = TypeVar("T")
 R = TypeVar("R", bound=em.Run[Any])
 
-HEAT, FINAL = 8, 40  # iterations for every start, and for the finalists
+HEAT, FINAL = 10, 40  # iterations for every start, and for the finalists
 FINALISTS = 2
 
 
@@ -36,7 +36,6 @@ def contest(
     judge: Callable[[R], Verdict],
     margin: float,
     max_iter: int,
-    heat: int = HEAT,
     threads: int = 1,
 ) -> R:
     """The best run, after a few steps of each. Runs that begin alike count once."""
@@ -52,6 +51,6 @@ def contest(
 
         verdicts.update(zip(entries, side_by_side(verdict, entries, threads)))
 
-    race(list(distinct.values()), heat)
+    race(list(distinct.values()), HEAT)
     race(ranked(verdicts, margin)[:FINALISTS], FINAL)
     return ranked(verdicts, margin)[0]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..gaussians.mixture import Mixture
-from ..gaussians.objective import SOME_NOISE, Objective
+from ..gaussians.mixture import SOME_NOISE, Mixture
+from ..gaussians.objective import Objective
 from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 from .judge import LIGHT, Partition

@@ -10,7 +10,7 @@ P = TypeVar("P")
 ROUNDING = 1e-9  # Adding up log-densities can lose this much.
 LOOSEST = 1e-5  # for a final fit: still far below the sampling noise
 ROUGH = 1e-4  # enough to rank starts
-CRAWL = 2.5e-5  # A plain step that gains less ends a quick search.
+CRAWL = 0.25  # times a tolerance. C's loop stops at one plain step that gains less.
 PATIENCE = 300  # iterations. What crawls for longer has a spare component, on a ridge.
 
 

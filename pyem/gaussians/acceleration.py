@@ -1,41 +1,104 @@
-"""`pyem.em`'s loop with a leap after every other step, for any model."""
+"""`pyem.em`'s loop, which tries a longer step first and takes it if it climbs.
 
-from collections.abc import Callable, Iterator
+An EM step is the gradient, divided by the curvature that complete data would give.
+Hidden labels flatten the true curve, so the step falls short. The last few steps show
+by how much: this is L-BFGS (Nocedal, 1980) with EM's step for its first guess, after
+Jamshidian and Jennrich (1997). Where the curve bends the wrong way, or that has just
+failed, momentum takes over.
+"""
 
-from ..em import E, P, Step
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..em import Step
+from ..rows import Array
+from .mixture import Mixture
+
+MEMORY = 5  # moves. More gained nothing on overlapping clusters.
+MOST_REMEMBERED = 2**24  # numbers, so a huge model remembers fewer moves
+BRISK = 0.01  # If each step gains less than this share of the last, EM needs no help.
+HALVINGS = 5  # of a leap that lands on no valid mixture
 
 
-def leaping(
-    e_step: Callable[[P], tuple[E, float]],
-    m_step: Callable[[E], P],
-    start: P,
-    log_prior: Callable[[P], float] | None,
-    leap: Callable[[P, P, P, float], tuple[P | None, float]],
-) -> Iterator[Step[P]]:
-    """The start, then every iteration, without end.
+class Hill(Protocol):
+    def evaluate(self, mixture: Mixture) -> tuple[Step[Mixture], Mixture]:
+        """Its value, and where EM would go next."""
 
-    `leap(a, b, c, reach)` may guess where three iterates are heading, with a stride of
-    at most `reach`. An EM step from the guess is taken only if it comes out ahead.
-    """
+    def gradient(self, mixture: Mixture, step: Array) -> Array:
+        """Up to a factor, from EM's step."""
 
-    def evaluate(parameters: P) -> tuple[E, Step[P]]:
-        expectations, log_likelihood = e_step(parameters)
-        prior = log_prior(parameters) if log_prior else 0.0
-        return expectations, Step(parameters, float(log_likelihood), prior)
+    def near(self, plain: Mixture, extra: Array) -> Mixture | None:
+        """That much beyond where EM would go, if a mixture can be there."""
 
-    reach = 4.0
-    expectations, step = evaluate(start)
+
+class Leap(Step[Mixture]):
+    """An iteration that went further than an M-step."""
+
+
+class Move(NamedTuple):
+    """The changes from one Point to the next."""
+
+    x: Array
+    gradient: Array
+    step: Array
+    bend: float  # the curvature along it, positive on a hilltop
+
+
+class Point:
+    """Parameters end to end, with the gradient and EM's step there."""
+
+    def __init__(self, x: Array, gradient: Array, step: Array) -> None:
+        self.x, self.gradient, self.step = x, gradient, step
+        self.promise = _dot(gradient, step)  # about what that step will gain
+
+    def since(self, other: "Point") -> Move:
+        x, gradient = self.x - other.x, self.gradient - other.gradient
+        return Move(x, gradient, self.step - other.step, -_dot(x, gradient))
+
+
+def leaping(hill: Hill, start: Mixture) -> Iterator[Step[Mixture]]:
+    """The start, then every iteration, without end."""
+    memory = min(MEMORY, 1 + MOST_REMEMBERED // (3 * start.flat.size))
+    moves: deque[Move] = deque(maxlen=memory)
+    before, coasting = None, False
+    now, plain = hill.evaluate(start)
     while True:
-        yield step
-        before = step
-        expectations, step = evaluate(m_step(expectations))
-        yield step
-        plain = m_step(expectations)
-        guess, stride = leap(before.parameters, step.parameters, plain, reach)
-        if guess is not None:
-            expectations, landed = evaluate(m_step(e_step(guess)[0]))
-            if landed.log_posterior >= step.log_posterior:
-                step, reach = landed, reach * (4 if stride == reach else 1)
-                continue
-            reach = max(4.0, stride / 4)
-        expectations, step = evaluate(plain)
+        yield now
+        x = now.parameters.flat
+        step = plain.flat - x
+        here = Point(x, hill.gradient(now.parameters, step), step)
+        if before and here.promise > BRISK * before.promise:
+            move = here.since(before)
+            if move.bend > 0:
+                moves.append(move)
+            newton = move.bend > 0 and not coasting
+            extra = _newton(here, moves) - step if newton else move.x + move.step
+            guesses = (hill.near(plain, extra / 2**i) for i in range(HALVINGS))
+            if guess := next(filter(None, guesses), None):
+                tried, after = hill.evaluate(guess)
+                if tried.log_posterior >= now.log_posterior:
+                    now = Leap(guess, tried.log_likelihood, tried.log_prior)
+                    before, plain = here, after
+                    continue
+            coasting = not coasting
+        before, (now, plain) = here, hill.evaluate(plain)
+
+
+def _newton(here: Point, moves: deque[Move]) -> Array:
+    """The step to the top, if the curvature is what these moves met."""
+    gradient, step, shares = here.gradient, here.step, []
+    for move in reversed(moves):
+        shares.append(share := _dot(move.x, gradient) / move.bend)
+        gradient, step = gradient + share * move.gradient, step + share * move.step
+    last = moves[-1]
+    step = step * max(1, last.bend / (abs(_dot(last.gradient, last.step)) + 1e-300))
+    for move in moves:
+        step += move.x * (shares.pop() + _dot(move.gradient, step) / move.bend)
+    return step
+
+
+def _dot(a: Array, b: Array) -> float:
+    return float(np.einsum("i,i", a, b))  # BLAS's threads would go on spinning.

@@ -12,6 +12,8 @@ from ..covariance import FORMS, Form
 from ..rows import Array
 from ..rows.chunks import LONGEST, Chunk, Rows
 
+EMPTY = 1e-100  # A component with a smaller share of the rows has none.
+SOME_NOISE = 0.05  # the weight that it starts with, if a start leaves it none
 NEGLIGIBLE = 1e-22  # times P(j). The M-step may leave out smaller posteriors,
 MANY = 12  # which is worth looking for with so many components and columns.
 
@@ -23,6 +25,7 @@ class Mixture:
     """`scales` and `residuals`, if known, are what `form.factor` gives.
 
     With a `box` of lows and highs, the weight that the Gaussians leave is noise in it.
+    A stack of mixtures has one more leading axis. It can be judged, but meets no rows.
     """
 
     frame: Array | None = (
@@ -47,10 +50,14 @@ class Mixture:
         self.form, self.weights, self.means = form, weights, means
         self.covariances, self.collapsed = covariances, collapsed
         self.scales, self.residuals = scales, residuals
-        self.box, (self.k, self.d) = box, means.shape
+        self.box, (self.k, self.d) = box, means.shape[-2:]
         self.cost = form.cost(self.k, self.d)
-        self.flat: Array | None = None  # the parameters end to end, if they lie so
         self._door: Components | None = None  # Many a mixture never meets a row.
+
+    @cached_property
+    def flat(self) -> Array:
+        """The parameters, end to end."""
+        return np.concatenate((self.weights, self.means, self.covariances), axis=None)
 
     @property
     def _components(self) -> Components:
@@ -77,6 +84,14 @@ class Mixture:
         factors = self.scales, (), self.residuals
         new = Mixture(self.form, weights, means, self.covariances, *factors, self.box)
         new.frame = self.frame
+        return new
+
+    def member(self, s: int | list[int] | slice) -> "Mixture":
+        """One of a stack, or a smaller stack."""
+        parameters = self.weights[s], self.means[s], self.covariances[s]
+        factors = self.scales[s], (), self.residuals[s]
+        new = Mixture(self.form, *parameters, *factors, self.box)
+        new.frame = None if self.frame is None else self.frame[s]
         return new
 
     def with_box(self, box: Array | None) -> "Mixture":
@@ -122,7 +137,7 @@ class Mixture:
 
     def traces(self, variances: Array) -> Array:
         """tr(inverse(covariance) diag(variances)), for each distinct covariance."""
-        return np.add.reduce(variances / self.residuals, 1)
+        return np.add.reduce(variances / self.residuals, -1)
 
     def rounding(self) -> float:
         """How far float64 can leave a row's log-density from its true value."""
@@ -202,7 +217,7 @@ class Mixture:
             if given is not None:
                 shares = given[own]
                 if given.ndim == 1:
-                    shares = (shares[:, None] == np.arange(self.k)).astype(float)
+                    shares = one_hot(shares, self.k).T
             self.run(
                 chunk,
                 sums=sums,
@@ -311,7 +326,7 @@ class Sums(NamedTuple):
     @property
     def counts(self) -> Array:
         """SUM r"""
-        return self.flat[1 : 1 + self.mixture.k]
+        return self.flat[..., 1 : 1 + self.mixture.k]
 
     @property
     def first(self) -> Array:
@@ -323,18 +338,27 @@ class Sums(NamedTuple):
     def second(self) -> Array:
         """SUM r (x - c)(x - c)', reduced to the covariances' shape by `form.square`"""
         m = self.mixture
-        second = self.flat[1 + m.k + m.k * m.d : -1].reshape(m.scales.shape)
+        second = self.flat[..., 1 + m.k + m.k * m.d : -1].reshape(m.scales.shape)
         return second / m.form.summed(m.d)
 
-    def labels_cost(self, resolution: Array) -> float:
+    def member(self, s: int | list[int]) -> "Sums":
+        return Sums(self.mixture.member(s), None, self.centres[s], self.flat[s])
+
+    def labels_cost(self, resolution: Array) -> Array:
         """The log-likelihood without the Gaussians' part, or its 2 pi.
 
         That is SUM r ln P(j), plus the entropy of r. The centres must be the means.
         """
         m, form = self.mixture, self.mixture.form
         each = form.log_determinants(m.scales, m.d) + m.traces(resolution)
-        trace = form.trace(m.covariances, self.second, m.d)
-        return self.log_likelihood + (float(form.pool(self.counts) @ each) + trace) / 2
+        each *= form.pool(self.counts, -1)
+        each += form.trace(m.covariances, self.second, m.d)
+        return self.flat[..., 0] + np.add.reduce(each, -1) / 2
+
+
+def one_hot(labels: Array, k: int) -> Array:
+    """Posteriors, with a row for each group. A label of -1 is in none."""
+    return (labels[..., None, :] == np.arange(k)[:, None]).astype(np.float32)
 
 
 def second_moments(rows: Rows) -> Array:

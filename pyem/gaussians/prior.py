@@ -13,14 +13,19 @@ SHRINKAGE = 0.01  # rows at the centre, in the conjugate prior
 
 
 class Shrinkage:
-    """Every covariance gains `count` rows that have these variances."""
+    """Every covariance gains `count` rows that have these variances.
+
+    A stack of mixtures may have a stack of them.
+    """
 
     def __init__(self, form: Form, k: int, variances: Array, count: float) -> None:
-        self.squares, self.count, d = count * variances, count, len(variances)
+        self.squares, self.count = count * variances, count
         self.rows_each = count  # that it adds to each covariance's own
-        self._sums = np.zeros(2 + k + k * d + math.prod(shape := form.shape(k, d)))
-        second = self._sums[1 + k + k * d : -1].reshape(shape)
-        second[:] = form.summed(d) * form.from_variances(self.squares)
+        *stack, d = variances.shape
+        shape = form.shape(k, d)
+        self._sums = np.zeros((*stack, 2 + k + k * d + math.prod(shape)))
+        second = self._sums[..., 1 + k + k * d : -1].reshape(*stack, *shape)
+        second[:] = form.summed(d) * form.from_variances(self.squares[..., None, :])
 
     def sums(self, form: Form, centres: Array) -> Array:
         """Its share of the sums about these centres, laid out as a pass's are."""
@@ -76,4 +81,4 @@ class Conjugate:
         count = self.count + self.shrinkage * mixture.k / len(offsets)
         logs = float(np.sum(form.log_determinants(mixture.scales, d)))
         scatter = self.scatter + self.shrinkage * offsets
-        return -0.5 * (count * logs + form.trace(mixture.covariances, scatter, d))
+        return -0.5 * (count * logs + form.trace(mixture.covariances, scatter, d).sum())

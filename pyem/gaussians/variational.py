@@ -103,8 +103,12 @@ class Variational(Objective):
     def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
         # The bound is simple only after an M-step, so one function takes both steps.
         if accelerate:
-            return leaping(self.both_steps, lambda new: new, start, None, self.leap)
+            return leaping(self, start)
         return em.steps(self.both_steps, lambda new: new, start)
+
+    def evaluate(self, mixture: Mixture) -> tuple[em.Step[Mixture], Mixture]:
+        new, bound = self.both_steps(mixture)
+        return em.Step(mixture, bound), new
 
     def both_steps(self, mixture: Mixture) -> tuple[Mixture, float]:
         """The next mixture, and its lower bound."""
@@ -116,12 +120,12 @@ class Variational(Objective):
         )
         entropy += total * mixture.d / 2 * math.log(2 * math.pi)
         new = self.m_step(sums)
-        return new, entropy + self.beliefs.log_normalisers(new, sums.counts)
+        return new, float(entropy) + self.beliefs.log_normalisers(new, sums.counts)
 
     def m_step(self, sums: Sums) -> Mixture:
         flat = self.estimates(
             sums, self.beliefs.conjugate(self.form, self.k), self.ridge
         )
-        new = Mixture(self.form, *self._steps.split(flat))
+        new = Mixture(self.form, *self.kernel.split(flat))
         new.flat = flat
         return new

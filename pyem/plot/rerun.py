@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..estimator.protocol import as_rows
 from ..fitting import fitter
 from ..gaussians import Mixture
-from ..gaussians.objective import EMPTY
+from ..gaussians.mixture import EMPTY
 from ..mixture import GaussianMixture
 from ..rows.arrays import generator, whole_number
 from . import scenes, steps

@@ -9,6 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
+from . import Array
+
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -112,3 +116,15 @@ def side_by_side(
         threads,
         threading.Event(),
     )
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b, in strips too small for BLAS's threads, which would spin through a pass.
+
+    Beside a pass over matrices too wide for that, the spinning is brief.
+    """
+    n, rows = a.shape[-2], 2**18 // (b.shape[-2] * b.shape[-1])
+    if not 2 <= rows < n:
+        return a @ b
+    strips = [a[..., i : i + rows, :] @ b for i in range(0, n, rows)]
+    return np.concatenate(strips, axis=-2)
