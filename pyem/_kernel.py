@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,28 +57,15 @@ class Components:
         self, weights: Array, means: Array, scales: Array, box: Array | None = None
     ) -> None:
         k, d = means.shape
-        tied, axes, self.d = len(scales) == 1, scales.ndim - 1, d
-        if k < 1 or d < 1 or axes > 2:
-            raise ValueError("a mixture needs a component, a column and valid scales")
-        self.sums_size = 2 + k + k * d + scales.size
+        self._shapes, self.sums_size = _layout(k, d, scales.shape, box is not None)
         self._buffers = (
             _pointer(weights, (k,)),
             _pointer(means, (k, d)),
-            _pointer(scales, (1 if tied else k,) + (d,) * axes),
+            _pointer(scales, scales.shape),
             _optional(box, (2, d)),
         )
-        self._struct = ffi.new(_MIXTURE, (k, axes, tied, *self._buffers))
-        columns = (k + (box is not None),)
-        # Those of BY_ROW have a leading axis of n too.
-        self._shapes: dict[str, tuple[int, ...]] = {
-            "allowed": (2,),
-            "log_joint": columns,
-            "posteriors": columns,
-            "imputed": (d,),
-            "centres": (k, d),
-            "penalties": (len(scales),),
-            "precisions": (k,) + (d,) * max(axes, 1),
-        }
+        self.k, self.d, tied = k, d, len(scales) == 1
+        self._struct = ffi.new(_MIXTURE, (k, scales.ndim - 1, tied, *self._buffers))
 
     def run(
         self,
@@ -90,43 +77,54 @@ class Components:
     ) -> int | None:
         """One pass over X. Returns the first row that has no density, if any."""
         request, moments = ffi.new(_REQUEST), arrays.get("centres") is not None
-        request.hard, request.negligible = hard, negligible
+        request.hard, request.negligible, n = hard, negligible, len(X)
         if given is not None:
-            if len(given) != len(X):
-                raise ValueError(f"the kernel needs {len(X)} rows of posteriors")
-            request.given = _held = _points(given, self._struct.k)
+            request.given = _held = _points(given, n, self.k)
+        if moments and arrays.get("sums") is None:
+            raise ValueError("the kernel needs sums to go with the centres")
         for name, array in arrays.items():
             if array is not None:
-                shape = self._shapes.get(name, ())
-                if name == "sums":
-                    shape = (self.sums_size if moments else 1,)
-                elif name in BY_ROW:
-                    shape = len(X), *shape
-                setattr(
-                    request,
-                    name,
-                    _pointer(
-                        array,
-                        shape,
-                        _INT64 if name in ("labels", "allowed") else FLOAT64,
-                    ),
-                )
-        if moments and not request.sums:
-            raise ValueError("the kernel needs sums to go with the centres")
-        status = lib.pyem_pass(_points(X, self.d), self._struct, request)
+                shape = (1,) if name == "sums" and not moments else self._shapes[name]
+                shape = (n, *shape) if name in BY_ROW else shape
+                kind = _INT64 if name in ("labels", "allowed") else FLOAT64
+                setattr(request, name, _pointer(array, shape, kind))
+        status = lib.pyem_pass(_points(X, n, self.d), self._struct, request)
         return None if status == lib.PYEM_DONE else _checked(status)
 
 
-def _points(X: Array, d: int) -> Any:
+@lru_cache(256)
+def _layout(
+    k: int, d: int, scales: tuple[int, ...], noise: bool
+) -> tuple[dict[str, tuple[int, ...]], int]:
+    """The shapes of a request's arrays, less the n of BY_ROW; and the sums' size."""
+    size = 2 + k + k * d + math.prod(_checked_shape(k, d, scales))
+    return dict.fromkeys(BY_ROW, ()) | {
+        "allowed": (2,),
+        "log_joint": (k + noise,),
+        "posteriors": (k + noise,),
+        "imputed": (d,),
+        "sums": (size,),
+        "centres": (k, d),
+        "penalties": scales[:1],
+        "precisions": (k, d, *scales[2:]),
+    }, size
+
+
+def _checked_shape(k: int, d: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    if min(k, d) < 1 or shape[0] not in (1, k) or shape[1:] not in ((), (d,), (d, d)):
+        raise ValueError(f"{shape} is no shape for {k} covariances of {d} columns")
+    return shape
+
+
+def _points(X: Array, n: int, d: int) -> Any:
     """It holds no reference to X, so its caller must."""
-    if X.shape[1:] != (d,) or not readable(X):
-        raise ValueError(f"the kernel needs floats in {d} columns, not {X.shape}")
-    data = (
-        _from_buffer(_BYTES, X)
-        if X.flags.c_contiguous
-        else ffi.cast("char *", X.ctypes.data)
-    )
-    return ffi.new(_POINTS, (data, len(X), d, *X.strides, X.itemsize == 4))
+    if X.shape != (n, d) or not readable(X):
+        raise ValueError(f"the kernel needs {n} x {d} floats, not {X.shape}")
+    if X.flags.forc:
+        data = _from_buffer(_BYTES, X if X.flags.c_contiguous else X.T)
+    else:
+        data = ffi.cast("char *", X.ctypes.data)
+    return ffi.new(_POINTS, (data, n, d, *X.strides, X.itemsize == 4))
 
 
 class Hurried(NamedTuple):
@@ -152,11 +150,9 @@ class Steps:
         noise: bool = False,
         equal: tuple[bool, ...] = (),
     ) -> None:
-        if len(shape) > 3 or shape[0] not in (1, k) or {*shape[1:], d} != {d} or d < 1:
-            raise ValueError(f"{shape} is no shape for covariances")
         if any(equal) and (shape[0] != k or len(shape) == 1):
             raise ValueError(f"covariances of the shape {shape} take no constraints")
-        self.k, self.d, self.shape = k, d, shape
+        self.k, self.d, self.shape = k, d, _checked_shape(k, d, shape)
         self.size = k + k * d + math.prod(shape)
         axes = (1 if equal[2:] == (True,) else k) + 1 if len(shape) == 3 else 0
         self.frame_size = (k + k * d + axes * d * d) * any(equal)
@@ -221,8 +217,6 @@ class Steps:
     ) -> Hurried:
         """Changes `parameters` and `frames` in place. `inputs` complete a pyem_run."""
         (n, d), k, count, size = X.shape, self.k, len(parameters), self.size
-        if given is not None and len(given) != n:
-            raise ValueError(f"the kernel needs {n} rows of posteriors")
         done = Hurried(
             np.zeros((count, *self.shape)),
             np.zeros((count, self.shape[0], d if len(self.shape) > 1 else 1)),
@@ -233,7 +227,7 @@ class Steps:
             _optional(inputs.get("box"), (2, d)),
             _optional(inputs.get("point_weights"), (n,)),
             _optional(inputs.get("blur"), (d,)),
-            ffi.NULL if given is None else _points(given, count * k),
+            ffi.NULL if given is None else _points(given, n, count * k),
             _optional(inputs.get("prior"), done.sums.shape),
             _pointer(parameters, (count, size)),
             _optional(frames, (count, self.frame_size or -1)),
@@ -244,7 +238,7 @@ class Steps:
         )
         counts = count, steps, self.frame_size, tol, prior_rows
         run = ffi.new(_RUN, (self._form[0], *counts, *buffers))
-        lib.pyem_hurry(_points(X, self.d), run)
+        lib.pyem_hurry(_points(X, n, self.d), run)
         return done
 
 

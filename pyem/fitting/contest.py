@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..gaussians import Mixture
+from ..rows.threads import crew
 from . import fitter, tolerances
 from .noise import charge
 from .plan import Plan
@@ -52,6 +53,7 @@ class Contest:
         self.marks: dict[Model, Marks] = {}
         self.fits: dict[Model, Fit] = {}
 
+    @crew()
     def run(self) -> tuple[dict[Model, Marks], Fit]:
         """The marks, the best first, and the best one's fit."""
         plan, starts = self.plan, {}
@@ -90,7 +92,7 @@ class Contest:
                 screen = self.screened()
         starts, self.doubt = {}, DOUBT * screen.scale
         for model, entry in screen.entries.items():
-            steps = screen.fitter(model).plain(rows).steps(entry.mixture, False)
+            steps = screen.scout(model).finisher.plain(rows).steps(entry.mixture, False)
             *_, last = islice(steps, 2)
             starts[model] = (
                 entry.mixture if last.parameters.collapsed else last.parameters

@@ -153,10 +153,10 @@ def _groups(
     elif method == "random":  # These lie too close for EM alone to part them.
         shares = rng.random((k, view.n)) * view.weights
         centres = shares @ view.X / shares.sum(axis=1, keepdims=True)
-    elif method in ("random_from_data", "nearest"):
-        centres = random_rows(view, k, rng)
+    elif method in ("random_from_data", "nearest", "needle"):
+        centres = random_rows(view, k - needle, rng)
     else:
-        centres = _spread_out(view, k - needle, 1, rng)
+        centres = _spread_out(view, k, 1, rng)
     labels = _lloyd(view, centres, lloyd)[0].each("labels", view)
     if needle:  # k-means never finds a small, dense group in a wide one.
         labels[_densest(view, rng)] = k - 1

@@ -10,15 +10,15 @@ from typing import TypeVar
 import numpy as np
 
 from ..gaussians import Mixture, loop
-from ..gaussians.objective import Objective
-from ..gaussians.prior import Shrinkage
 from ..progress import progress_bar
 from ..rows import Array
 from ..rows.chunks import Rows
 from ..rows.threads import fold_in_order, thread_count
 from . import tolerances
-from .fitter import Fitter, partitions_for, pooled_variances
+from .finish import Finisher, polished, pooled_variances
+from .fitter import partitions_for
 from .plan import Given, Plan
+from .scout import Scout
 from .survey import Survey
 from .wild import strays
 
@@ -26,8 +26,7 @@ T = TypeVar("T")
 
 BLOCK = 8  # resamples that share a thread, and a stream of random numbers
 BRIEF = 3e-4  # seconds. In shorter tasks, threads would only queue for Python.
-HEAT = 20  # steps for each split, before the best goes on
-FAINT = 1e-9  # rows of prior: too few to move an estimate, but enough for C to go on
+HEAT = 12  # steps for each split, before the best goes on
 
 
 def repeated(
@@ -84,20 +83,9 @@ class Reweighting:
         self.partitions = replace(
             partitions, sample=replace(partitions.sample, whole=False)
         )
-        fitter = Fitter(plan, partitions)
-        # On small, tidy data, C takes all the steps by itself.
-        self.quick: Objective | None = None
-        tidy = not (plan.collapsed or plan.noise or plan.conjugate or survey.holes)
-        if tidy and loop.suits(fitter.plain(survey.rows)):
-            self.quick = fitter.plain(survey.rows)
-            self.quick.prior = Shrinkage(
-                plan.form,
-                plan.k,
-                survey.credible(pooled_variances(self.start)),
-                FAINT * rows.unit,
-            )
-            self.start = self.quick.admitted(self.start)
-            self.X = survey.rows.chunk(0, rows.n).X
+        self.faint = Finisher(plan, partitions).faint(survey.rows, self.start)
+        self.start = self.faint.admitted(self.start)
+        self.X = survey.rows.chunk(0, rows.n).X if loop.suits(self.faint) else None
 
     def fit(self, rng: np.random.Generator) -> Mixture:
         rows, redundancy = self.survey.rows, self.survey.redundancy
@@ -113,25 +101,19 @@ class Reweighting:
         return redundancy.restore(mixture) if redundancy else mixture
 
     def _quickly(self, weights: Array) -> Mixture | None:
-        if self.quick is None:
+        if self.X is None:
             return None
-        objective, stopping = self.quick.on(Rows(self.X, weights)), self.plan.stopping
+        faint, stopping = self.faint.on(Rows(self.X, weights)), self.plan.stopping
         # Plain steps can be slow, so their last gain must be well under the tolerance.
         tol = (stopping.tol or 0) * self.survey.rows.total_weight / 30
-        try:
-            ends = loop.hurried(objective, [self.start], stopping.max_iter, tol)[0]
-        except loop.Trouble:
-            return None
-        m = ends.mixture.member(0)
-        thin = m.form.thin(m.covariances, m.residuals, objective.floor, 10 * FAINT)
-        return None if np.count_nonzero(thin) else m
+        return polished(faint, self.start, stopping.max_iter, tol)
 
     def _carefully(self, weights: Array) -> Mixture:
         old = self.survey.rows
         rows = Rows(old.X, weights, old.names)
         rows.columns, rows.observations = old.columns, old.observations
         partitions = replace(self.partitions, survey=replace(self.survey, rows=rows))
-        return Fitter(self.plan, partitions).fit().run.parameters
+        return Finisher(self.plan, partitions).fit().run.parameters
 
 
 class Ratio:
@@ -143,12 +125,13 @@ class Ratio:
 
     def __init__(self, plan: Plan, survey: Survey, null: Mixture) -> None:
         partitions, self.rows = partitions_for(plan, survey), survey.rows
-        self.fitters = [
-            Fitter(replace(plan, k=k), partitions) for k in (plan.k, plan.k + 1)
+        self.scouts = [
+            Scout(Finisher(replace(plan, k=k), partitions))
+            for k in (plan.k, plan.k + 1)
         ]
         self.objectives = [
-            fitter.bounded(survey.rows, pooled_variances(null))
-            for fitter in self.fitters
+            scout.finisher.bounded(survey.rows, pooled_variances(null))
+            for scout in self.scouts
         ]
         self.X = survey.rows.chunk(0, survey.rows.n).X
         self.null, self.missing = null, np.isnan(self.X)
@@ -166,7 +149,7 @@ class Ratio:
 
         def best(extra: int, starts: list[Mixture], steps: int) -> Mixture:
             objective = self.objectives[extra].on(rows)
-            return self.fitters[extra].best_of(starts, steps, tol, objective)[0]
+            return self.scouts[extra].best_of(objective, starts, steps, tol)[0]
 
         null = best(0, [self.null], most)
         starts = [*_splits(null), *_for_strays(null, rows)]

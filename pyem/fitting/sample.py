@@ -110,8 +110,11 @@ def _worth(X: Array, weights: Array) -> float:
     """
     if (total := weights.sum()) <= len(X):
         return 1
-    values = 1 + (np.diff(np.sort(X.T)) > 0).sum(axis=1)
-    return min(1, len(X) * (1 / total + np.exp(-np.log(values).sum())))
+    chance = 1.0
+    for column in X.T:
+        if chance * total > 1e-17:  # Later columns could not change the sum.
+            chance /= 1 + np.count_nonzero(np.diff(np.sort(column)) > 0)
+    return min(1, len(X) * (1 / total + chance))
 
 
 def _everything(chunk: Chunk) -> Parts:

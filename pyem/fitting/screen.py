@@ -8,6 +8,7 @@ get many.
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,11 @@ from ..gaussians.loop import Shares
 from ..gaussians.mixture import one_hot
 from . import noise as background
 from . import tolerances
-from .fitter import Fitter
+from .finish import Finisher, pooled_variances
 from .partitions import Partitions
 from .plan import Plan
 from .result import count_parameters, penalty
+from .scout import FREE, Scout
 from .wild import HANDFUL
 
 HEAT, STEPS = 8, 60  # iterations for every start, and for the best of those offered
@@ -59,16 +61,16 @@ class Screen:
         # Rows of the data, for each of the sample
         self.scale = self.survey.rows.observations / self.sample.rows.total_weight
         self.entries: dict[Model, Entry] = {}
-        self._fitters: dict[Model, Fitter] = {}
+        self._scouts: dict[Model, Scout] = {}
         self._seeds: dict[tuple[int, bool], list[Shares]] = {}
         self._tried: dict[tuple[Model, int], Shares] = {}
 
-    def fitter(self, model: Model) -> Fitter:
-        if model not in self._fitters:
-            self._fitters[model] = Fitter(
-                replace(self.plan, **model._asdict()), self.partitions
+    def scout(self, model: Model) -> Scout:
+        if model not in self._scouts:
+            self._scouts[model] = Scout(
+                Finisher(replace(self.plan, **model._asdict()), self.partitions)
             )
-        return self._fitters[model]
+        return self._scouts[model]
 
     def run(self) -> dict[Model, Entry]:
         optional = len({model.noise for model in self.models}) > 1
@@ -175,18 +177,16 @@ class Screen:
     def climbed(self, model: Model, starts: list[Shares]) -> Entry | None:
         if not starts:
             return None
-        fitter = self.fitter(model)
-        tol = tolerances.CRAWL * tolerances.ROUGH * self.sample.rows.total_weight
-        mixture, value = fitter.best_of(Shares.joined(starts), HEAT, tol)
-        # It goes on if that comes cheap, or if a tenth of a nat a row would put it
-        # near.
-        hope = (
-            self.mark(mixture, value + 0.1 * self.sample.rows.total_weight)
-            - NEAR * self.scale
-        )
-        cheap = fitter.one_pass < 2e5 and not self.survey.holes
+        scout, rows = self.scout(model), self.sample.rows
+        stack, tol = Shares.joined(starts), tolerances.ROUGH * rows.total_weight
+        bounded = partial(scout.finisher.bounded, rows)
+        mixture, value = scout.best_of(bounded(stack.pooled), stack, HEAT, tol)
+        # It goes on if that is cheap, or if a tenth of a nat a row would put it near.
+        hope = self.mark(mixture, value + 0.1 * rows.total_weight) - NEAR * self.scale
+        cheap = scout.one_pass < FREE and not self.survey.holes
         if cheap or all(hope < entry.mark for entry in self.entries.values()):
-            mixture, value = fitter.best_of([mixture], STEPS, tol)
+            objective = bounded(pooled_variances(mixture))
+            mixture, value = scout.best_of(objective, [mixture], STEPS, tol)
         return Entry(model, mixture, value, self.mark(mixture, value))
 
     def mark(self, mixture: Mixture, value: float) -> float:

@@ -1,6 +1,6 @@
 """The contest of starts on a small sample: C takes the steps, and stacks are judged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from ..gaussians import Mixture, loop
 from ..gaussians.loop import Shares
 from ..gaussians.mixture import Sums
-from ..gaussians.objective import Objective
 from ..rows import Array
+from .finish import Finisher
 from .judge import Partition
 from .search import FINALISTS, Verdict, ranked
-from .survey import Survey
 
 STEPS = 100  # for the finalists
 
@@ -32,20 +31,20 @@ class Entry(NamedTuple):
 class Sprint(NamedTuple):
     """Any of its methods may raise `loop.Trouble`."""
 
-    bounded: Callable[[Array], Objective]  # for some pooled variances
-    survey: Survey
+    finisher: Finisher
     tol: float
     margin: float
-    max_iter: int
 
     def race(
         self, starts: Sequence[Mixture] | Shares, pooled: Array, steps: int
     ) -> list[Entry]:
-        objective, steps = self.bounded(pooled), min(steps, self.max_iter)
+        finisher = self.finisher
+        objective = finisher.bounded(finisher.sample.rows, pooled)
+        steps = min(steps, finisher.plan.stopping.max_iter)
         ends, taken = loop.hurried(objective, starts, steps, self.tol)
         kept = self.distinct(ends.flat[:, 0].tolist())
         ends, settled = ends.member(kept), (taken < steps).tolist()
-        verdicts = Partition(objective, ends, self.survey).verdicts()
+        verdicts = Partition(objective, ends, finisher.survey).verdicts()
         return [
             Entry(ends, place, pooled[s], settled[s], verdicts[place])
             for place, s in enumerate(kept)

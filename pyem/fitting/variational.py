@@ -10,9 +10,11 @@ from ..gaussians import Mixture
 from ..gaussians.variational import Beliefs, Variational
 from ..rows import Array
 from ..rows.chunks import Rows
+from ..rows.threads import crew
 from . import tolerances
 from .climb import Climb, progress
-from .fitter import Fitter, partitions_for
+from .finish import Finisher
+from .fitter import partitions_for
 from .plan import Plan
 from .search import Verdict, contest
 from .survey import Survey
@@ -27,14 +29,16 @@ class VariationalFitter:
     def moments(self) -> tuple[Array, Array]:
         """The data's mean and covariance, which may be singular."""
         form, n = FORMS[self.plan.form.untied], self.rows.total_weight
-        fitter = Fitter(
+        finisher = Finisher(
             Plan(form, 1, self.plan.rng, tolerances.CLOSELY), self.partitions
         )
         # Missing cells make these a fit in themselves. Otherwise any start will do.
         whole = (
-            fitter.fit().run.parameters if self.survey.holes else fitter.seeder.start()
+            finisher.fit().run.parameters
+            if self.survey.holes
+            else finisher.seeder.start()
         )
-        objective = fitter.plain(self.rows)
+        objective = finisher.plain(self.rows)
         _, means, covariances = objective.unpenalised(objective.sums(whole))
         return means[0], covariances * (n / (n - 1) if n >= 2 else 1)
 
@@ -63,6 +67,7 @@ class VariationalFitter:
             covariance=covariance + beliefs.freedom * form.from_variances(ridge),
         )
 
+    @crew()
     def fit(self, beliefs: Beliefs, start: Mixture | None) -> Climb:
         plan, weight = self.plan, self.rows.total_weight
         with progress(plan.report_every) as watcher:

@@ -16,7 +16,7 @@ from .prior import Conjugate
 if TYPE_CHECKING:
     from .objective import Objective
 
-SHORT = 5e5  # nanoseconds a pass. Longer ones are shared among threads instead.
+SHORT = 1e6  # nanoseconds a pass. Longer ones are better shared among threads.
 BATCH = 25  # textbook steps in one call
 
 

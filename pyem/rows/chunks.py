@@ -109,7 +109,7 @@ class Rows:
         combine: Callable[[T, T], T] = operator.iadd,
     ) -> T:
         """Combine `function` of every chunk. `cost` is nanoseconds a row, or 0."""
-        if self.n <= 128 or (cost + 2 * self.d) * self.n < 5e5:
+        if self._is_brief(cost):
             return function(self.chunk(0, self.n))
         # Half a millisecond a chunk hides Python's share. Large models take more rows,
         # to be worth adding their sums.
@@ -128,6 +128,9 @@ class Rows:
         threads = thread_count(self.n_jobs)
         return fold_in_order(task, -(-self.n // size), combine, threads, interrupted)
 
+    def _is_brief(self, cost: float) -> bool:
+        return self.n <= 128 or (cost + 2 * len(self.names)) * self.n < 5e5
+
     def each(self, action: Callable[[Chunk], None], cost: float = 0) -> None:
         self.fold(action, cost, _nothing)
 
@@ -140,6 +143,9 @@ class Rows:
     ) -> Array:
         """An array of `shape` for each row. `function` writes a chunk's part."""
         out: Array = np.empty((self.n, *shape), dtype)
+        if self._is_brief(cost):
+            function(self.chunk(0, self.n), out)
+            return out
 
         def write(chunk: Chunk) -> None:
             first = chunk.start - self.start

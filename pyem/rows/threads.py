@@ -3,10 +3,11 @@
 import operator
 import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TypeVar
 
 import numpy as np
@@ -15,10 +16,10 @@ from . import Array
 
 S = TypeVar("S")
 T = TypeVar("T")
+Done = SimpleQueue[None]
 
-_here = (
-    threading.local()
-)  # Inside a task, `share()` is how many threads it may use now.
+# A thread's `crew`, if any. Inside a task, `share()` is how many threads it may use.
+_here = threading.local()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -49,6 +50,50 @@ def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
     return None
 
 
+class Crew:
+    """Threads that wait for jobs. A new one would take a tenth of a millisecond."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Callable[[], None], Done] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._idle = threading.Semaphore(0)
+
+    def give(self, job: Callable[[], None], done: Done) -> None:
+        if not self._idle.acquire(blocking=False):
+            self._threads.append(thread := threading.Thread(target=self._serve))
+            thread.start()
+        self._jobs.put((job, done))
+
+    def dismiss(self) -> list[threading.Thread]:
+        self._jobs.put(None)
+        return self._threads
+
+    def _serve(self) -> None:
+        _here.crew = self
+        for job, done in iter(self._jobs.get, None):
+            try:
+                job()
+            finally:
+                self._idle.release()
+                done.put(None)
+        self._jobs.put(None)  # for the next thread
+
+
+@contextmanager
+def crew() -> Iterator[Crew]:
+    """Within this, folds share their threads. None outlives it, so `fork` is safe."""
+    if outer := getattr(_here, "crew", None):
+        yield outer
+        return
+    _here.crew = own = Crew()
+    try:
+        yield own
+    finally:
+        _here.crew, threads = None, own.dismiss()
+    for thread in threads:
+        thread.join()
+
+
 def fold_in_order(
     task: Callable[[int], T],
     count: int,
@@ -58,8 +103,7 @@ def fold_in_order(
 ) -> T:
     """combine(combine(task(0), task(1)), task(2))..., with the tasks on threads.
 
-    The threads live for this call only, which makes it safe after `fork`. The caller
-    is one of them: a pool's idle caller would wake, and take the GIL, for every chunk.
+    The caller is one of them: if idle, it would wake and take the GIL for every chunk.
     A task's own folds share the threads that have run out of tasks.
     """
     indices, lock = iter(range(count)), threading.Lock()
@@ -88,13 +132,14 @@ def fold_in_order(
             with lock:
                 busy -= 1
 
-    helpers = [threading.Thread(target=work) for _ in range(busy - 1)]
+    helpers, done = range(busy - 1), Done()
     try:
-        for helper in helpers:
-            helper.start()
-        work()
-        for helper in helpers:
-            helper.join()
+        with crew() as hands:
+            for _ in helpers:
+                hands.give(work, done)
+            work()
+            for _ in helpers:
+                done.get()
     except BaseException as error:
         failures[-1] = error
         interrupted.set()
