@@ -119,10 +119,3 @@ ptrdiff_t pyem_perceptron(const pyem_lesson *lesson, ptrdiff_t epochs, double *u
 /* SUM_j weight_j input_j - threshold for each row, rounded as in training. */
 void pyem_net_inputs(const double *inputs, ptrdiff_t n, ptrdiff_t d, const double *unit,
                      double *net_inputs);
-
-enum { PYEM_TENS = 300 };
-
-/* Writes n lines of d numbers, to 1 to 17 `digits`, and returns their length. Each needs 40 bytes.
-   `tens` has each power of ten from -PYEM_TENS to PYEM_TENS, as the sum of two doubles. */
-ptrdiff_t pyem_write_csv(const double *cells, ptrdiff_t n, ptrdiff_t d, int digits,
-                         const double *tens, char *text);

@@ -65,7 +65,7 @@ static int prepare(const pyem_run *run, const double *weights, double *scales, d
         sound &= residual > 0;
         if (run->blur) penalties[j] += run->blur[a] / residual;
     }
-    return sound && !(f->noise && total > 1);
+    return sound && !(f->noise && total > 1 + 1e-12);
 }
 
 /* Start s. While the likelihood climbs, Nesterov's momentum carries each step further. */

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -336,20 +335,3 @@ def net_inputs(inputs: Array, unit: Array) -> Array:
         _pointer(inputs, (n, d)), n, d, _pointer(unit, (d + 1,)), _pointer(net, (n,))
     )
     return net
-
-
-def csv_text(cells: Array, digits: int) -> str:
-    """A line for each row, with each number as f"{x:.{digits}g}" gives it."""
-    n, d = cells.shape
-    if not 1 <= digits <= 17:
-        raise ValueError("a float64 has from 1 to 17 digits")
-    text, tens = np.empty(40 * n * d, np.uint8), _powers_of_ten()
-    source, out = _pointer(cells, (n, d)), _from_buffer(_BYTES, text)
-    length = lib.pyem_write_csv(source, n, d, digits, _pointer(tens, tens.shape), out)
-    return str(text.data[:length], "ascii")
-
-
-@cache
-def _powers_of_ten() -> Array:
-    exact = (Fraction(10) ** p for p in range(-lib.PYEM_TENS, lib.PYEM_TENS + 1))
-    return np.array([(float(ten), float(ten - Fraction(float(ten)))) for ten in exact])

@@ -146,17 +146,6 @@ def test_door_refuses_arrays_that_the_kernel_would_misread(request_):
         components.run(np.zeros((4, 3)), **request_)
 
 
-@given(st.lists(st.floats(), min_size=1), st.integers(1, 17))
-def test_numbers_are_written_as_printf_writes_them(numbers, digits):
-    rng = np.random.default_rng(len(numbers))
-    tens = 10.0 ** rng.integers(-290, 290, 200)
-    halves = rng.integers(10**6, size=200) / 2.0 ** rng.integers(12, size=200)
-    more = tens, np.nextafter(tens, 0), tens * rng.normal(size=200), halves
-    cells = np.concatenate([[x for x in numbers if x == x], *more])
-    expected = "".join(f"{x:.{digits}g},{-x:.{digits}g}\n" for x in cells.tolist())
-    assert _kernel.csv_text(np.c_[cells, -cells], digits).split() == expected.split()
-
-
 @pytest.mark.usefixtures("instruction_set")
 class TestManyComponents:
     @given(

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import csv_text
 from ..files.tables import Table
-from ..files.writing import csv_cell, csv_line
+from ..files.writing import csv_cell, csv_line, csv_text
 from ..perceptron import Perceptron
 from ..rows import Array
 from ..rows.chunks import Rows

@@ -3,10 +3,9 @@
 import sys
 from argparse import Namespace
 
-from .._kernel import csv_text
 from ..display import default_names
 from ..estimator.density import Density
-from ..files.writing import csv_line
+from ..files.writing import csv_line, csv_text
 from ..rows.arrays import generator
 from . import summary
 from .inputs import BATCH, MODEL_HELP, load_model

@@ -100,6 +100,12 @@ def csv_line(cells: Iterable[object]) -> str:
     return ",".join(repr(c) if type(c) is float else csv_cell(c) for c in cells) + "\n"
 
 
+def csv_text(cells: Any, digits: int) -> str:
+    """A line for each row of an array of numbers."""
+    line = ",".join([f"%.{digits}g"] * cells.shape[1]) + "\n"
+    return line * len(cells) % tuple(cells.ravel().tolist())
+
+
 def write_csv(
     path: AnyPath, header: list[str], rows: Iterable[Iterable[object]]
 ) -> None:

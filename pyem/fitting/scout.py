@@ -143,7 +143,7 @@ class Scout:
         return best, worst
 
     def polished(self, start: Mixture) -> Mixture:
-        """On a small table, C reaches the very top while Python would take three steps."""
+        """On a small table, C is at the very top in the time of three steps here."""
         rows, stopping = self.sample.rows, self.plan.stopping
         if not (self.sample.whole and self.one_pass < BRIEF and stopping.accelerate):
             return start

@@ -26,7 +26,7 @@ from .result import count_parameters, penalty
 from .scout import FREE, Scout
 from .wild import HANDFUL
 
-HEAT, STEPS = 8, 60  # iterations for every start, and for the best of those offered
+HEAT, STEPS = 12, 60  # iterations for every start, and for the best of those offered
 SEEDS = 3  # fresh partitions at a time
 PROBES = "EII", "VVI", "EEE", "VVV"  # the types that try them first
 NEAR = 40  # in the criterion: about as much as a better start gains on a small table

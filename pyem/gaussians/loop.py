@@ -89,16 +89,14 @@ def hurried(
             blur=objective.resolution,
         )
 
+    each = steps * cost(objective) + 1
+    threads = thread_count(objective.rows.n_jobs) if len(flat) > 1 else 1
     # Calls long enough to be worth a thread, and short enough to let Ctrl-C in
-    each = steps * cost(objective)
-    size = -(-len(flat) // max(1, min(round(len(flat) * each / 1e6), 4)))
-    size = max(1, min(size, int(LONGEST / (each + 1))))
-    if size == len(flat):
-        done = run(slice(None))
-    else:
-        parts = [slice(s, s + size) for s in range(0, len(flat), size)]
-        found = side_by_side(run, parts, thread_count(objective.rows.n_jobs))
-        done = Hurried(*map(np.concatenate, zip(*found)))
+    calls = max(1, min(threads, int(len(flat) * each / (5 * SHORT))))
+    size = min(-(-len(flat) // calls), 1 + int(LONGEST / each))
+    parts = [slice(s, s + size) for s in range(0, len(flat), size)]
+    done, *more = side_by_side(run, parts, threads)
+    done = Hurried(*map(np.concatenate, zip(done, *more))) if more else done
     if min(done.taken.tolist()) < 0:
         raise Trouble
     ends = Mixture(
