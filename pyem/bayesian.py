@@ -9,7 +9,9 @@ from .estimator.density import Density
 from .estimator.documents import Document
 from .estimator.protocol import as_rows
 from .fitting.plan import Plan, check_size
+from .fitting.result import far_rows
 from .fitting.variational import VariationalFitter
+from .fitting.wild import wild_rows
 from .gaussians import Mixture
 from .gaussians.variational import Beliefs
 from .rows import Array, arrays
@@ -152,6 +154,9 @@ class BayesianGaussianMixture(Density):
             run.values[:-1],
         )
         self.lower_bound_ = (self.lower_bounds_ or run.values)[-1]
+        wild, components = wild_rows(run.parameters, fitter.survey, None)
+        if wild.size:
+            warn(*far_rows(wild, components.tolist(), "remove them"))
         if not run.converged and run.iterations and run.tol:
             warn(
                 f"the fit did not converge in {run.iterations} iterations. "

@@ -205,6 +205,8 @@ class GaussianMixture(Density):
             "_recent",
         ):
             facts.pop(name, None)  # They were of a whole fit.
+        for concern in stream.problems(last, after.mixture, rows):
+            warn(*concern)
         return self
 
     def marginal(self, columns: Iterable[int | str]) -> "GaussianMixture":

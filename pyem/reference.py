@@ -57,9 +57,9 @@ def e_step(points: Points, gaussians: Gaussians) -> list[list[float]]:
     for x in points:
         joint = [density(x, g) * g.prior for g in gaussians]
         p_x = sum(joint)
-        if all(map(_in_range, joint)):
+        if all(map(_in_range, joint)):  # the usual case
             posteriors.append([p / p_x for p in joint])
-        else:
+        else:  # the same ratio, by logarithms
             posteriors.append(_guard(x, gaussians)[0])
     return posteriors
 
@@ -73,7 +73,7 @@ def m_step(points: Points, posteriors: Posteriors) -> list[Gaussian]:
     P(j)      = N_j / N
     """
     N, d = len(points), len(points[0])
-    rounding = 1e-13 * max(abs(x_i) for x in points for x_i in x)  # as good as 0
+    rounding = 1e-13 * max(abs(x_i) for x in points for x_i in x)  # in a sigma
     gaussians = []
     for j, P_j in enumerate(zip(*posteriors)):
         weighted = list(zip(P_j, points, strict=True))
@@ -142,7 +142,7 @@ def features(points: Points, gaussians: Gaussians) -> list[list[float]]:
 def classify(x: Point, weights: Point, threshold: float) -> int:
     """SIGN(SUM_j weight_j input_j - threshold), where SIGN(0) = -1."""
     net_input = 0.0
-    for weight_j, input_j in zip(weights, x, strict=True):  # sum() varies by version.
+    for weight_j, input_j in zip(weights, x, strict=True):  # in order, as C adds
         net_input += weight_j * input_j
     return 1 if net_input - threshold > 0 else -1
 

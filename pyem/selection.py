@@ -69,7 +69,9 @@ class Selection:
 
     def summary(self, most: int = 10) -> Summary:
         """The winner in words, any noise, and so many rows of the table."""
-        ties, name, rows = self.charges_matter, self.criterion.upper(), []
+        shown = [getattr(row, self.criterion) for row in self.fitted[:most]]
+        charged = self.mark_name != (name := self.criterion.upper())
+        ties, rows = charged and (self.charges_matter or shown != sorted(shown)), []
         for row in self.fitted[:most]:
             marks = [*row[2:5], row.icl] + [self.mark(row)] * ties
             kind = row.covariance_type + " + noise" * row.noise
@@ -119,6 +121,8 @@ def select(
     By default all fourteen covariance types are tried, with noise and without.
     `params` go to GaussianMixture.
     """
+    if "covariance_type" in params:
+        raise TypeError("select takes covariance_types, with an s: one, or a list")
     arrays.one_of(criterion, "criterion", CRITERIA)
     arrays.one_of(noise, "noise", ("auto", True, False))
     rows = as_rows(X, sample_weight, params.get("n_jobs"))

@@ -1,5 +1,6 @@
 """How sure a fit is: bootstrap errors, and a test for one more component."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -104,6 +105,12 @@ def bootstrap(
     fitted, count = model.like_params("bootstrap"), _count(n_resamples)
     rows = _in_memory(X, sample_weight)
     model.check_columns(X, rows.d)
+    seen = getattr(model, "n_samples_seen_", rows.total_weight)
+    if hasattr(model, "log_likelihood_") and not math.isclose(seen, rows.total_weight):
+        warn(
+            f"the model was fitted to {seen:,.10g} rows, and X has "
+            f"{rows.total_weight:,.10g}. The errors will be those of a fit to X"
+        )
     if count * (fitted.means.size + fitted.covariances.size) > MOST_NUMBERS:
         raise ValueError(
             f"{count:,} resamples of this model are over the limit of "

@@ -3,11 +3,12 @@
 import faulthandler
 import os
 import sys
+import threading
 import warnings
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from . import source
 from .prints import Prints
@@ -37,9 +38,7 @@ def work(job: Job, pipe: Any) -> None:
 
     prints, stack = Prints(job.scratch / "prints"), open(job.scratch / "stack", "w")  # noqa: SIM115
     _confine(job.folder, prints)
-    # Its watchdog is a thread of C, which no loop can starve and no `except` can catch.
-    faulthandler.enable(stack, all_threads=False)
-    faulthandler.dump_traceback_later(job.seconds, exit=True, file=stack)
+    _watch(job.seconds, stack)
     pipe.send(LOADING)
     modules, result, usable = _load(job.files, prints)
     pipe.send(result)
@@ -57,6 +56,20 @@ def work(job: Job, pipe: Any) -> None:
                 submission.distrust(part)
     pipe.send(None)
     os._exit(0)  # Her threads and exit handlers get no say.
+
+
+def _watch(seconds: float, stack: TextIO) -> None:
+    """Ends the process when its time is up, in a way that no `except` can catch."""
+
+    def stop() -> None:  # It holds the GIL, so her frames keep still to be read.
+        print("Timeout", file=stack, flush=True)
+        faulthandler.dump_traceback(stack)
+        os._exit(1)
+
+    faulthandler.enable(stack, all_threads=False)
+    threading.Timer(seconds, stop).start()
+    # One long call can keep the GIL, which this thread of C does not need.
+    faulthandler.dump_traceback_later(seconds + 1, exit=True, file=stack)
 
 
 def _confine(folder: Path, prints: Prints) -> None:

@@ -117,6 +117,17 @@ MISTAKES = [
         {"exponent": lambda r2, s: -r2 / 2 * s**2},
         {"normaliser": lambda s, d: 2 / (pi * s**2)},
     ),
+    *_ways(
+        "density", "the minus sign missing in the exponent",
+        "The exponent is -||x - mu||^2 / (2 sigma^2): the density falls with distance.",
+        {"exponent": lambda r2, s: r2 / (2 * s**2)},
+    ),
+    *_ways(
+        "density", "**d/2, which halves the power d",
+        "Put brackets around the whole exponent: ** (d / 2).",
+        {"normaliser": lambda s, d: (2 * pi * s**2) ** d / 2},
+        {"normaliser": lambda s, d: (2 * pi * s**2) ** d * 2},
+    ),
     *_ways("density", *_UNSQUARED, {"distance": np.sqrt}),
     *_ways(
         "density", "no normaliser",
@@ -187,6 +198,11 @@ MISTAKES = [
         "m_step", "the variance divided by N",
         "Divide by d N_j, where N_j = SUM_n P(j|x_n).",
         {"by_count": lambda squares, Nj, N: squares / N},
+    ),
+    *_ways(
+        "m_step", "/d*N_j, which multiplies by N_j",
+        "Put brackets around the whole denominator: / (d * N_j).",
+        {"by_count": lambda squares, Nj, N: squares * Nj},
     ),
     *_ways(
         "m_step", "the missing 1/d",

@@ -107,7 +107,7 @@ class Report(NamedTuple):
         blocks += ["It imports pyem, which a gradebook flags."] * self.imports_pyem
         if readings := [indent(r.reading, "  ") for r in found if r.reading]:
             blocks.append("\n".join(["Your functions were read as:", *readings]))
-        for r in found:
+        for r in sorted(found, key=lambda r: r.status == PASS):  # Advice can wait.
             if text := str(r._replace(reading="")):
                 blocks.append(f"== {_titles([r])}\n\n{indent(text, '  ')}")
         return _safe("\n\n".join(filter(None, blocks)))

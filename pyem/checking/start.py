@@ -11,6 +11,12 @@ from .problems import Answer, Case, differing, first_difference, mild_cases
 from .steps import MStep
 from .trials import NAMED, WRONG, Failure
 
+SAME = "two means the same"
+REPEATS = (
+    "Optional: where the data repeats a point, it can choose two equal means.\n"
+    "Draw among the distinct points."
+)
+
 
 class Start(MStep):
     part = "start"
@@ -36,7 +42,7 @@ class Start(MStep):
         others = gaps[~np.eye(k, dtype=bool)].reshape(k, k - 1)
         said = f"Your means are {means.round(6).tolist()}."
         if not others.all():
-            name = "two means the same"
+            name = SAME
             remedy = "Draw without replacement. Equal means have a sigma of 0."
             raise Failure(NAMED, name, f"{said}\n\n{known(name, remedy)}")
         if not (
@@ -68,7 +74,12 @@ class Start(MStep):
         return failure
 
     def advise(self) -> None:
-        pass
+        points = np.repeat(mild_cases(self.habits.d)[12].points[:3], 9, axis=0)
+        notes = dict(self.notes)
+        failures = (self.attempt((points, 3, seed)) for seed in range(6))
+        if any(failure and failure.headline == SAME for failure in failures):
+            notes[REPEATS] = None
+        self.notes = notes
 
 
 def _mistake(theirs: Answer, right: Answer, others: Any) -> tuple[str, str]:

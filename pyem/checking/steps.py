@@ -22,8 +22,8 @@ INEXACT = (
     "Its last digits differ, as with float32 or a tiny epsilon. That does no harm."
 )
 FAR = (
-    "It is right on mild inputs, but not once a point is far from every mean.\n"
-    "There each density rounds to 0. Use logarithms, and subtract the largest."
+    "Optional: it is right, but no longer so once a point is far from every mean.\n"
+    "There each density rounds to 0. Use logarithms, as the reference's _guard does."
 )
 
 
@@ -158,7 +158,8 @@ class Step(Trial):
             try:
                 self.judge(self.theirs(far), far, epsilons=())
             except (Failure, Unreadable) as failure:
-                notes[f"{FAR}\n\n{self.shown(far)}\n\n{failure}"] = None
+                outcome = getattr(failure, "headline", failure)
+                notes[f"{FAR}\n\n{self.shown(far)}\n\nOn that input: {outcome}"] = None
             self.notes = notes
 
 
@@ -219,7 +220,8 @@ class MStep(Step):
             result, k, d, self.spread(), self.order
         )
         names = (("means", spread, "priors")[slot] for slot in self.came)
-        self.returns = f", returning ({', '.join(names)})"
+        each = isinstance(result, list) and all(map(answers.fields_of, result))
+        self.returns = f", returning {'Gaussians of ' * each}({', '.join(names)})"
         self.habits.matrices = spread == "covariances"
         self.habits.full |= "covariance" in answer
         return answer

@@ -57,6 +57,8 @@ def run(args: Namespace) -> int:
         with replacing(args.json) as file:
             print(document, file=file)
     print(document if args.json == "-" else _roll(reports) if is_class else reports[0])
+    if args.dims == 2 and args.json != "-" and not is_class and reports[0].passed:
+        print("\nThe points had 2 coordinates. To try any d, add --dims 3.")
     return 0 if is_class or reports[0].passed else 1
 
 

@@ -112,7 +112,7 @@ class _Homework:
         print("PART I: EM for mixtures of circular Gaussians")
         for name, m, what in (
             ("two_gauss", 2, "Two Gaussians"),
-            ("annulus", 7, "The annulus"),
+            ("annulus", 7, "The ring"),
         ):
             for start in 1, 2:
                 title = f"{what}, k = {m}, start {start}"

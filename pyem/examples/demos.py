@@ -63,10 +63,17 @@ def show_full(choices: Choices) -> Shown:
     run = _run(full, points, full.initialize(points, choices.k or 2, choices.seed or 0))
     names = [f"mu_{k + 1}" for k in range(len(run.parameters))]
     parts: list[Summary | str] = [_iterates(run, names, lambda h: [g.mu for g in h])]
+    if not choices.points:
+        parts.insert(
+            0, "On Old Faithful: each eruption's minutes, and the wait after it."
+        )
     for k, (mu, Sigma, pi) in enumerate(run.parameters, 1):
-        rows = [[f"mu_{k}", f"Sigma_{k}", *[""] * (len(mu) - 1)]]
-        rows += [[f"{v:.6g}" for v in (mu_i, *row)] for mu_i, row in zip(mu, Sigma)]
-        parts.append(Summary(f"pi_{k} = {pi:.6f}", rows))
+        centre = ", ".join(f"{v:.6g}" for v in mu)
+        rows = [[f"{v:.6g}" for v in row] for row in Sigma]
+        title = f"pi_{k} = {pi:.6f}, mu_{k} = ({centre}), Sigma_{k} ="
+        parts.append(
+            "\n".join([title, *("".join(f"{v:>13}" for v in r) for r in rows)])
+        )
     return Shown(parts, run, points)
 
 

@@ -1,14 +1,13 @@
 """The objectives of one plan on one table, and the climb that ends its fit."""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ..covariance import FORMS, THINNEST, THINNEST_WITH_HOLES
-from ..gaussians import Mixture, loop
+from ..gaussians import Mixture
 from ..gaussians.objective import THOROUGH, Objective
 from ..gaussians.prior import Conjugate, Shrinkage
 from ..rows import Array
@@ -21,8 +20,6 @@ from .plan import Plan
 from .result import Fit
 from .starts import Seeder
 from .wild import Found
-
-FAINT = 1e-9  # rows of prior: too few to move an estimate, but enough for C to go on
 
 
 class Finisher:
@@ -130,14 +127,6 @@ class Finisher:
         )
         return objective
 
-    def faint(self, rows: Rows, start: Mixture) -> Objective:
-        """The plain likelihood, as `polished` needs it."""
-        objective, plan = self.plain(rows), self.plan
-        if not (plan.conjugate or plan.noise or plan.collapsed or self.survey.holes):
-            pooled = self.survey.credible(pooled_variances(start))
-            objective.prior = Shrinkage(plan.form, plan.k, pooled, FAINT * rows.unit)
-        return objective
-
     def partition(self, mixture: Mixture) -> Partition:
         objective = self.objective(self.everything)
         return Partition(objective, objective.e_step(mixture)[0], self.survey)
@@ -181,14 +170,3 @@ class Finisher:
 def pooled_variances(mixture: Mixture) -> Array:
     form, weights = mixture.form, mixture.weights
     return form.pool(weights / weights.sum()) @ form.diagonal(mixture.covariances)
-
-
-def polished(
-    faint: Objective, start: Mixture, steps: int, tol: float
-) -> Mixture | None:
-    """The maximum nearby, if C can reach it by itself and nothing collapses."""
-    with suppress(loop.Trouble):
-        m = loop.hurried(faint, [start], steps, tol)[0].mixture.member(0)
-        if not m.form.thin(m.covariances, m.residuals, faint.floor, 10 * FAINT).any():
-            return m
-    return None

@@ -31,8 +31,7 @@ def fit(
             return finisher.fit(scout.search_with_labels(plan.allowed))
         if not (finisher.several and (start or (seeking and plan.n_starts != 1))):
             return finisher.fit()
-        start, worst = scout.take_in_strays(start or scout.search())
-        return finisher.fit(scout.polished(start), worst)
+        return finisher.fit(*scout.take_in_strays(start or scout.search()))
 
 
 def partitions_for(plan: Plan, survey: Survey) -> Partitions:

@@ -4,18 +4,20 @@ import operator
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from ..gaussians import Mixture, loop
+from ..gaussians.prior import Shrinkage
 from ..progress import progress_bar
 from ..rows import Array
 from ..rows.chunks import Rows
 from ..rows.threads import fold_in_order, thread_count
 from . import tolerances
-from .finish import Finisher, polished, pooled_variances
+from .finish import Finisher, pooled_variances
 from .fitter import partitions_for
 from .plan import Given, Plan
 from .scout import Scout
@@ -26,6 +28,7 @@ T = TypeVar("T")
 
 BLOCK = 8  # resamples that share a thread, and a stream of random numbers
 BRIEF = 3e-4  # seconds. In shorter tasks, threads would only queue for Python.
+FAINT = 1e-9  # rows of prior: too few to move an estimate, but enough for C to go on
 HEAT = 12  # steps for each split, before the best goes on
 
 
@@ -83,9 +86,15 @@ class Reweighting:
         self.partitions = replace(
             partitions, sample=replace(partitions.sample, whole=False)
         )
-        self.faint = Finisher(plan, partitions).faint(survey.rows, self.start)
-        self.start = self.faint.admitted(self.start)
-        self.X = survey.rows.chunk(0, rows.n).X if loop.suits(self.faint) else None
+        # On small, tidy data, C takes all the steps by itself.
+        self.faint, self.X = Finisher(plan, partitions).plain(survey.rows), None
+        if loop.suits(self.faint) and not (
+            plan.collapsed or plan.noise or survey.holes
+        ):
+            pooled = survey.credible(pooled_variances(self.start))
+            self.faint.prior = Shrinkage(plan.form, plan.k, pooled, FAINT * rows.unit)
+            self.start = self.faint.admitted(self.start)
+            self.X = np.asfortranarray(survey.rows.chunk(0, rows.n).X)
 
     def fit(self, rng: np.random.Generator) -> Mixture:
         rows, redundancy = self.survey.rows, self.survey.redundancy
@@ -106,7 +115,12 @@ class Reweighting:
         faint, stopping = self.faint.on(Rows(self.X, weights)), self.plan.stopping
         # Plain steps can be slow, so their last gain must be well under the tolerance.
         tol = (stopping.tol or 0) * self.survey.rows.total_weight / 30
-        return polished(faint, self.start, stopping.max_iter, tol)
+        with suppress(loop.Trouble):
+            ends = loop.hurried(faint, [self.start], stopping.max_iter, tol)[0]
+            m = ends.mixture.member(0)
+            thin = m.form.thin(m.covariances, m.residuals, faint.floor, 10 * FAINT)
+            return None if np.count_nonzero(thin) else m
+        return None
 
     def _carefully(self, weights: Array) -> Mixture:
         old = self.survey.rows

@@ -112,13 +112,8 @@ class Fit:
             return
         rows, components = wild_rows(self.run.parameters, self.survey, self.worst)
         if rows.size:
-            names = _some("row", (rows if numbers is None else numbers[rows]).tolist())
-            places = _some("component", self.numbered(components.tolist()))
-            yield (
-                f"{names} (from 0): far from all the others, and so stretching or "
-                f"taking up {places}. If they are errors, {remedy}",
-                FitWarning,
-            )
+            rows = rows if numbers is None else numbers[rows]
+            yield far_rows(rows, self.numbered(components.tolist()), remedy)
         if not self.run.converged and self.run.iterations and self.run.tol:
             text = f"EM did not converge in {self.run.iterations} iterations"
             yield f"{text}. Raise max_iter", ConvergenceWarning
@@ -147,6 +142,18 @@ def criterion_of(
 ) -> float:
     """Lower is better. For ICL, each row counts only its likeliest component."""
     return penalty(name, parameters, rows) - 2 * log_likelihood / rows.unit
+
+
+def far_rows(rows: Array, components: Collection[int], remedy: str = REMEDY) -> Concern:
+    names, places = (
+        _some("row", rows.tolist()),
+        _some("component", sorted({*components})),
+    )
+    return (
+        f"{names} (from 0): far from all the others, and so stretching or taking up "
+        f"{places}. If they are errors, {remedy}",
+        FitWarning,
+    )
 
 
 def _some(noun: str, items: Sequence[object]) -> str:

@@ -18,7 +18,7 @@ from ..rows.chunks import Rows
 from ..rows.threads import side_by_side, thread_count
 from . import known, tolerances
 from .climb import Climb
-from .finish import Finisher, polished, pooled_variances
+from .finish import Finisher, pooled_variances
 from .judge import Partition
 from .sample import Sample
 from .search import FINAL, HEAT, Verdict, contest
@@ -141,15 +141,6 @@ class Scout:
                 break
             best = rival
         return best, worst
-
-    def polished(self, start: Mixture) -> Mixture:
-        """On a small table, C is at the very top in the time of three steps here."""
-        rows, stopping = self.sample.rows, self.plan.stopping
-        if not (self.sample.whole and self.one_pass < BRIEF and stopping.accelerate):
-            return start
-        steps = min(tolerances.PATIENCE, stopping.max_iter)
-        tol = tolerances.TOP * rows.total_weight
-        return polished(self.finisher.faint(rows, start), start, steps, tol) or start
 
     def best_of(
         self,

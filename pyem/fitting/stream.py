@@ -4,12 +4,14 @@ The parameters are that memory. Rows that they fit exactly would have given the 
 sums, so a saved model needs only to know how many rows it has seen.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import Concern
 from ..gaussians import Mixture
 from ..gaussians.mixture import Sums
 from ..gaussians.objective import Objective
@@ -17,6 +19,9 @@ from ..rows import Array
 from ..rows.chunks import Rows
 from . import noise
 from .redundancy import Redundancy
+from .result import far_rows
+from .survey import Survey
+from .wild import wild_rows
 
 # A batch counts as this many times its share of the rows so far. Early batches were
 # shared out by poorer parameters, so their sums should fade.
@@ -56,6 +61,15 @@ class Remembering(Objective):
             self.memory,
         )
         return sums._replace(flat=sums.flat + np.concatenate(parts, axis=None))
+
+
+def problems(before: Mixture, after: Mixture, rows: Rows) -> Iterator[Concern]:
+    """Any wild rows. They are sought only if a variance has tripled."""
+    if (after.form.diagonal(after.covariances - 3 * before.covariances) > 0).any():
+        with suppress(ValueError):  # A batch may have nothing in some column.
+            wild, components = wild_rows(after, Survey.of(rows, False, False), None)
+            if wild.size:
+                yield far_rows(wild, components.tolist())
 
 
 def step(

@@ -11,7 +11,6 @@ ROUNDING = 1e-9  # Adding up log-densities can lose this much.
 LOOSEST = 1e-5  # for a final fit: still far below the sampling noise
 ROUGH = 1e-4  # enough to rank starts
 CRAWL = 0.25  # times a tolerance. C's loop stops at one plain step that gains less.
-TOP = 1e-15  # A gain under this is rounding.
 PATIENCE = 300  # iterations. What crawls for longer has a spare component, on a ridge.
 
 

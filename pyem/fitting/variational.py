@@ -1,5 +1,6 @@
 """A whole variational fit: the default priors, a contest of starts, and the finish."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,9 +16,11 @@ from . import tolerances
 from .climb import Climb, progress
 from .finish import Finisher
 from .fitter import partitions_for
+from .judge import LIGHT, Partition
 from .plan import Plan
 from .search import Verdict, contest
 from .survey import Survey
+from .wild import wild_rows, worst
 
 
 class VariationalFitter:
@@ -27,11 +30,14 @@ class VariationalFitter:
         self.partitions = partitions_for(plan, self.survey)
 
     def moments(self) -> tuple[Array, Array]:
-        """The data's mean and covariance, which may be singular."""
+        """The data's mean and covariance, which may be singular.
+
+        A wild row would swell a prior made of them until no two clusters stayed apart.
+        So if there are any, these are of the sample without them.
+        """
         form, n = FORMS[self.plan.form.untied], self.rows.total_weight
-        finisher = Finisher(
-            Plan(form, 1, self.plan.rng, tolerances.CLOSELY), self.partitions
-        )
+        plan = Plan(form, 1, self.plan.rng, tolerances.CLOSELY)
+        finisher = Finisher(plan, self.partitions)
         # Missing cells make these a fit in themselves. Otherwise any start will do.
         whole = (
             finisher.fit().run.parameters
@@ -39,7 +45,20 @@ class VariationalFitter:
             else finisher.seeder.start()
         )
         objective = finisher.plain(self.rows)
-        _, means, covariances = objective.unpenalised(objective.sums(whole))
+        sums = objective.sums(whole)
+        whole = Partition(objective, sums, self.survey).shrunk(LIGHT)
+        found = worst(self.rows, whole, math.inf)
+        if (wild := wild_rows(whole, self.survey, found)[0]).size:
+            some, limit = self.partitions.rows, found.logs[np.isin(found.numbers, wild)]
+            logs = whole.each("log_density", self.partitions.sample.rows, hard=True)
+            tame = Rows(some.X, some.weights * (logs > limit.max() + 1e-6))
+            objective = finisher.plain(tame)
+            if (
+                self.plan.ridge is None
+            ):  # The M-step may add one, so the bound may fall.
+                self.plan = replace(self.plan, ridge=np.zeros(some.d))
+            sums = objective.sums(whole)
+        _, means, covariances = objective.unpenalised(sums)
         return means[0], covariances * (n / (n - 1) if n >= 2 else 1)
 
     def made_proper(self, beliefs: Beliefs) -> Beliefs:
@@ -57,7 +76,7 @@ class VariationalFitter:
         ).any():
             return beliefs
         ridge = self.plan.ridge
-        if ridge is None:
+        if ridge is None or not ridge.any():
             ridge = 1e-7 * np.maximum(
                 self.survey.spread**2, form.diagonal(covariance)[0]
             )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import em
-from ..covariance import Form, lgamma
+from ..covariance import THINNEST, Form, lgamma
 from ..rows import Array
 from .acceleration import leaping
 from .mixture import Mixture, Sums
@@ -126,6 +126,16 @@ class Variational(Objective):
         flat = self.estimates(
             sums, self.beliefs.conjugate(self.form, self.k), self.ridge
         )
-        new = Mixture(self.form, *self.kernel.split(flat))
+        form, (weights, means, covariances) = self.form, self.kernel.split(flat)
+        scales, residuals = form.factor(covariances)
+        # A wild row can stretch a matrix further than float64 can factor.
+        for j in np.flatnonzero(
+            form.thin(covariances, residuals, 0 * self.floor, THINNEST).any(axis=1)
+        ):
+            covariances[j] += form.from_variances(
+                THINNEST * form.diagonal(covariances)[j]
+            )
+            scales, residuals = form.factor(covariances)
+        new = Mixture(form, weights, means, covariances, scales, (), residuals)
         new.flat = flat
         return new

@@ -1,7 +1,7 @@
 """The still pictures."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from numbers import Real
 from operator import attrgetter
 from pathlib import Path
@@ -117,26 +117,28 @@ def likelihood(
 
 
 def bic(selection: Any, ax: Any = None) -> Any:
-    """`select`'s table: a line for each covariance type, and a ring on the winner."""
+    """`select`'s table: a line for each covariance type, and a ring on the winner.
+
+    Models with noise have hollow marks and lines of their own.
+    """
     ax, rows = _axes(ax), selection.fitted
-    if rows[
-        0
-    ].noise:  # A line would jump at a hopeless model that was not tried with it.
+    if rows[0].noise:  # Those without it may be hopeless, and far off the scale.
         rows = [row for row in rows if row.noise]
     sound, names = sorted(rows), list(dict.fromkeys(r.covariance_type for r in rows))
     height = (
         selection.mark if selection.charges_matter else attrgetter(selection.criterion)
     )
-    for j, name in enumerate(names):
-        line = [(r.n_components, height(r)) for r in sound if r.covariance_type == name]
-        ax.plot(
-            *zip(*line),
-            marker="osD^v*P"[j % 7],
-            ms=5,
-            lw=1.2,
-            color=colour(j),
-            label=name,
-        )
+    noises = sorted({row.noise for row in rows})
+    for (j, name), noise in product(enumerate(names), noises):
+        own = [row for row in sound if row.covariance_type == name]
+        line = [
+            (r.n_components, height(r) if r.noise == noise else np.nan) for r in own
+        ]
+        style = {"marker": "osD^v*P"[j % 7], "ms": 5, "lw": 1.2, "color": colour(j)}
+        style |= {"mfc": "white", "ls": ":"} if noise else {}
+        ax.plot(*zip(*line), label=name if noise == noises[0] else None, **style)
+    if noises[-1]:
+        ax.plot([], [], "o:", color="grey", mfc="white", ms=5, label="with noise")
     best = selection.table[0]
     ax.plot(best.n_components, height(best), "ko", mfc="none", ms=18, mew=2)
     ax.xaxis.get_major_locator().set_params(integer=True)
