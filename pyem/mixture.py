@@ -18,6 +18,7 @@ from .fitting.result import Fit, Iteration, count_parameters, criterion_of
 from .fitting.sample import TooFewPoints
 from .gaussians import Mixture
 from .rows import Array, arrays
+from .rows.threads import crew
 
 
 class GaussianMixture(Density):
@@ -161,8 +162,9 @@ class GaussianMixture(Density):
         rows = as_rows(X, sample_weight, self.n_jobs)
         plan = self.plan(rows.d)
         plan = replace(plan, allowed=known.allowed(labels, rows.n, plan.k))
-        fit = fitter.fit(plan, plan.survey(rows))
-        concerns = [*fit.notes(), *fit.problems()]
+        with crew():
+            fit = fitter.fit(plan, plan.survey(rows))
+            concerns = [*fit.notes(), *fit.problems()]
         self.adopt(fit, X)
         for concern in concerns:
             warn(*concern)

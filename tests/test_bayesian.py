@@ -22,6 +22,7 @@ from support import (
 import pyem
 from pyem import BayesianGaussianMixture
 from pyem.bayesian import TYPES, WEIGHT_PRIORS
+from pyem.errors import FitWarning
 from pyem.gaussians.variational import digamma
 
 X = pyem.datasets.faithful()
@@ -173,3 +174,13 @@ def test_it_is_saved_whole(name, tmp_path, cli):
 def test_a_bad_prior_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         BayesianGaussianMixture(2, **{name: value}).fit(X)
+
+
+@pytest.mark.parametrize("name", ["full", "diag", "tied"])
+@pytest.mark.parametrize("value", [300, 9999, 1e6])
+def test_a_wild_row_is_named_and_merges_no_clusters(name, value):
+    X = pyem.datasets.faithful()
+    model = pyem.BayesianGaussianMixture(3, covariance_type=name, random_state=0)
+    with pytest.warns(FitWarning, match="row 272"):
+        model.fit(np.r_[X, [[value, value]]])
+    assert model.weights_[:2] == pytest.approx([175 / 273, 97 / 273], abs=0.01)

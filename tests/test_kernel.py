@@ -1,6 +1,6 @@
 """The C kernel against the reference and a plain oracle, on every instruction set.
 
-This file is also run under the sanitizers, in the width-1 build and on aarch64.
+This file is also run under the sanitizers, built by Clang, and on aarch64.
 """
 
 import math
@@ -110,6 +110,7 @@ def test_perceptrons_agree_bit_for_bit(examples, epochs):
     ]
 
 
+@pytest.mark.usefixtures("instruction_set")
 def test_perceptron_fuses_no_multiply_with_an_add():
     # (1 + e)^2 - (1 + 2e) is 0 once the square is rounded, and e^2 if it is fused.
     e = 2.0**-30

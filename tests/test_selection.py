@@ -181,3 +181,8 @@ def test_candidates_that_are_the_same_or_far_too_large_are_skipped():
         "EVI",
         "diag",
     }
+
+
+def test_the_singular_keyword_is_pointed_to_the_plural():
+    with pytest.raises(TypeError, match="covariance_types"):
+        select([1, 2, 3], covariance_type="diag")

@@ -12,6 +12,7 @@ from support import assert_identical, blobs, quietly
 import pyem
 from pyem import GaussianMixture, bootstrap, likelihood_ratio_test
 from pyem.covariance import FORMS
+from pyem.errors import FitWarning
 from pyem.fitting.matching import assignment, order_like
 
 X = pyem.datasets.faithful()
@@ -131,3 +132,17 @@ def test_bad_requests_are_named():
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("name", ["tied", "full", "EEV"])
+@pytest.mark.parametrize("value", [999, 1e6, 1e9])
+def test_a_wild_row_is_named_and_earns_a_component(name, value):
+    wild = np.r_[X, [[value, value]]]
+    with pytest.warns(FitWarning, match="row 272"):
+        found = likelihood_ratio_test(wild, 1, 19, covariance_type=name, random_state=0)
+    assert found.statistic > 2500 and found.p_value == 0.05
+
+
+def test_other_rows_than_the_fits_are_remarked_on():
+    with pytest.warns(FitWarning, match="fitted to 272 rows, and X has 100"):
+        bootstrap(GaussianMixture(2).fit(X), X[:100], 5)

@@ -179,10 +179,11 @@ class Objective:
         weights, means, covariances = self.kernel.split(step)
         noise = weights.sum() / m.noise_weight if m.noise_weight else 0
         means, covariances = self.form.information(m.covariances, means, covariances)
+        shares = m.weights + weights
         parts = (
             weights / (m.weights + EMPTY) + noise,
-            m.weights[:, None] * means,
-            self.form.each(self.form.pool(m.weights) / 2) * covariances,
+            shares[:, None] * means,
+            self.form.each(self.form.pool(shares) / 2) * covariances,
         )
         return np.concatenate(parts, axis=None)
 

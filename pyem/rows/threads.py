@@ -56,16 +56,23 @@ class Crew:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], None], Done] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
-        self._idle = threading.Semaphore(0)
+        self._lock, self._idle, self._dismissed = threading.Lock(), 0, False
 
     def give(self, job: Callable[[], None], done: Done) -> None:
-        if not self._idle.acquire(blocking=False):
-            self._threads.append(thread := threading.Thread(target=self._serve))
-            thread.start()
-        self._jobs.put((job, done))
+        with self._lock:
+            if self._dismissed:  # by Ctrl-C, while a task went on
+                raise InterruptedError
+            if self._idle:
+                self._idle -= 1
+            else:
+                self._threads.append(thread := threading.Thread(target=self._serve))
+                thread.start()
+            self._jobs.put((job, done))
 
     def dismiss(self) -> list[threading.Thread]:
-        self._jobs.put(None)
+        with self._lock:
+            self._dismissed = True
+            self._jobs.put(None)
         return self._threads
 
     def _serve(self) -> None:
@@ -74,7 +81,8 @@ class Crew:
             try:
                 job()
             finally:
-                self._idle.release()
+                with self._lock:
+                    self._idle += 1
                 done.put(None)
         self._jobs.put(None)  # for the next thread
 

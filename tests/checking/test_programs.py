@@ -274,6 +274,19 @@ def test_a_far_point_gets_advice_unless_it_is_handled():
     assert "logarithms" not in str(report(REFERENCE))
 
 
+def test_a_start_that_can_repeat_a_mean_gets_advice():
+    code = """
+import math, random
+def initialize(points, m, seed):
+    means = random.sample(list(points), m)
+    sigmas = [sorted(math.dist(a, b) for b in means)[1] for a in means]
+    return means, sigmas, [1 / m] * m
+"""
+    found = report(code)
+    assert found.passed and "two equal means" in str(found)
+    assert "two equal means" not in str(report(REFERENCE))
+
+
 def test_prints_are_shown_cut_short_and_only_on_a_failure():
     noisy = ('print("debugging")', r'print("\x1b[2Jdebugging\n" * 10**4)')
     assert "debugging" not in str(report(planted(noisy, into=LISTS)))

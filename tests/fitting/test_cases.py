@@ -5,6 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
@@ -22,6 +25,8 @@ from support import (
 
 from pyem import GaussianMixture, datasets, select
 from pyem.errors import FitWarning
+from pyem.fitting.sample import Sample
+from pyem.rows.chunks import Rows
 
 FAITHFUL = datasets.faithful()
 
@@ -290,3 +295,11 @@ def test_default_fit_reaches_the_best_known_optima(seed):
 def test_every_kind_of_start_finds_plain_clusters(method):
     labels = fit(blobs(), name="diag", init_params=method).predict(blobs())
     assert same_clusters(labels, SECOND_HALF.ravel())
+
+
+@given(arrays(float, (40, 3), elements=st.sampled_from([0, 1, 2.5, 7, np.nan])))
+def test_a_sample_is_the_distinct_rows_in_order_with_their_counts(X):
+    sample = Sample.take(Rows(X), 100, 1, np.random.default_rng(0))
+    rows, counts = np.unique(np.nan_to_num(X, nan=9), axis=0, return_counts=True)
+    assert np.nan_to_num(sample.X, nan=9).tolist() == rows.tolist()
+    assert sample.weights / sample.weights.sum() == pytest.approx(counts / 40)

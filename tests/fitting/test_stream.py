@@ -9,6 +9,7 @@ from support import assert_close, assert_identical, blobs, parameters, quietly
 import pyem
 from pyem import GaussianMixture
 from pyem.covariance import FORMS
+from pyem.errors import FitWarning
 
 
 def shuffled(X):
@@ -120,3 +121,9 @@ def test_a_bad_batch_loses_nothing():
 def test_a_drift_is_followed_two_thirds_of_the_way():
     model = streamed(GaussianMixture(), np.linspace(0, 1, 10_000))
     assert model.means_.item() == pytest.approx(2 / 3, abs=0.01)
+
+
+def test_a_wild_row_in_a_batch_is_named():
+    X = pyem.datasets.faithful()
+    with pytest.warns(FitWarning, match="row 272"):
+        GaussianMixture(2).fit(X).partial_fit(np.r_[X, [[3, 99999]]])

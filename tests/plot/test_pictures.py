@@ -104,6 +104,16 @@ def test_bic_rings_the_winner(ax):
     assert ring.tolist() == [[2, pytest.approx(selection.best.bic(X))]]
 
 
+def test_bic_joins_no_model_with_noise_to_one_without(ax):
+    selection = select(datasets.faithful(), random_state=0)
+    noisy = {round(row.bic, 6) for row in selection.fitted if row.noise}
+    kinds = [
+        {round(y, 6) in noisy for y in line.get_ydata() if y == y}
+        for line in plot.bic(selection, ax).lines
+    ]
+    assert {True} in kinds and {True, False} not in kinds
+
+
 def test_boundary_lies_where_the_classes_are_equally_likely(ax):
     y = np.arange(500) >= 250
     model = MixtureClassifier().fit(X, y)

@@ -120,3 +120,32 @@ def test_a_containers_quota_limits_the_threads(files, cpus, tmp_path, monkeypatc
     assert threads.cpu_quota(tmp_path) == cpus
     monkeypatch.setattr(threads, "cpu_quota", lambda: 1)
     assert [threads.thread_count(n) for n in (None, -1, 3)] == [1, 1, 3]
+
+
+def test_a_fit_starts_each_thread_once_and_leaves_none(monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(
+        threading.Thread, "start", lambda self: (started.append(self), start(self))
+    )
+    GaussianMixture(3, n_init=1, n_jobs=4).fit(blobs(500_000, k=3, gap=2))
+    assert len(started) == 3
+    assert not any(thread.is_alive() for thread in started)
+
+
+def test_a_task_that_outlives_ctrl_c_cannot_wait_for_threads_that_have_gone():
+    begun, left, helper = threading.Event(), threading.Event(), []
+
+    def task(_):
+        if threading.current_thread() is threading.main_thread():
+            begun.wait()
+            raise KeyboardInterrupt
+        helper.append(threading.current_thread())
+        begun.set()
+        left.wait()
+        threads.side_by_side(abs, [1, 2], 2)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.side_by_side(task, [0, 1], 2)
+    left.set()
+    helper[0].join(30)
+    assert not helper[0].is_alive()
