@@ -1,6 +1,7 @@
 """Whole calls through the public interfaces, beside scikit-learn where it has them."""
 
 import io
+import math
 import os
 import subprocess
 import sys
@@ -11,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import peers
@@ -22,7 +22,7 @@ from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import pyem
-from pyem import _kernel, _native
+from pyem import _native
 
 Theirs = sklearn.mixture.GaussianMixture
 
@@ -71,37 +71,48 @@ def many() -> str:
     )
 
 
+def fit_times(shape: Shape, separation: float) -> list[float]:
+    """Ours, scikit-learn's, and ours on one thread; then our gain in likelihood."""
+    X, figures = shape.data(separation), []
+    for seed in range(4):  # The number of iterations varies threefold with it.
+        options = {"covariance_type": shape.covariance, "random_state": seed}
+        a, b = pyem.GaussianMixture(shape.k, **options), Theirs(shape.k, **options)
+        mine, peer = ours(partial(a.fit, X), 0.3), theirs(partial(b.fit, X), 0)
+        single = ours(partial(a.set_params(n_jobs=1).fit, X), 0.3)
+        figures.append((mine, peer, single, a.score(X) - b.score(X)))
+    return np.mean(figures, axis=0).tolist()
+
+
+def lead_on_avx2(shape: Shape, separation: float) -> float:
+    """In a process where NumPy, OpenBLAS and pyem all go without AVX-512."""
+    if "avx512" not in _native.INSTRUCTION_SETS:
+        return math.nan
+    code = (
+        "from calls import *; from pyem import _kernel, _native;"
+        "_kernel.lib = _native.build('avx2');"
+        f"print(*fit_times({shape!r}, {separation}))"
+    )
+    narrow = {
+        "OPENBLAS_CORETYPE": "Haswell",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    }
+    out = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=Path(__file__).parent, env=os.environ | narrow
+    )
+    mine, peer, *_ = map(float, out.split())
+    return peer / mine
+
+
 def default_fits() -> str:
     parts = []
     for title, separation in ("Overlapping", 4), ("Well separated", 60):
         rows, leads = [], []
         for shape in SIX:
-            X = shape.data(separation)
-            figures = []
-            for seed in range(4):  # The number of iterations varies threefold with it.
-                options = {"covariance_type": shape.covariance, "random_state": seed}
-                a, b = (
-                    pyem.GaussianMixture(shape.k, **options),
-                    Theirs(shape.k, **options),
-                )
-                times = [ours(partial(a.fit, X), 0), theirs(partial(b.fit, X), 0)]
-                figures.append((*times, a.score(X) - b.score(X)))
-            mine, peer, gain = np.mean(figures, axis=0)
-            # The last seed again, on one thread, and on the AVX2 kernel.
-            with patch.object(
-                _kernel, "lib", _native.build(_native.INSTRUCTION_SETS[:2][-1])
-            ):
-                narrow = ours(partial(a.fit, X), 0) / times[0]
-            threads = ours(partial(a.set_params(n_jobs=1).fit, X), 0) / times[0]
-            leads.append((peer / mine, peer / mine / narrow, threads))
-            rows.append(
-                [
-                    *compare(str(shape), mine, peer),
-                    f"{leads[-1][1]:.1f}x",
-                    f"{threads:.2f}x",
-                    f"{gain:+.1e}",
-                ]
-            )
+            mine, peer, single, gain = fit_times(shape, separation)
+            narrow = lead_on_avx2(shape, separation)
+            leads.append((peer / mine, narrow, single / mine))
+            more = f"{narrow:.1f}x", f"{single / mine:.2f}x", f"{gain:+.1e}"
+            rows.append([*compare(str(shape), mine, peer), *more])
         header = [
             f"{title}, ms",
             "pyem",

@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 #define FOR(i, count) for (ptrdiff_t i = 0; i < (count); i++)
-#define PREFETCH(base, bytes) __builtin_prefetch((void *)((uintptr_t)(base) + (bytes)), 0, 2)
 
 /* n x d floats in any layout. Strides are in bytes. */
 typedef struct {
@@ -80,6 +79,7 @@ void pyem_constrain(const pyem_form *form, const double *n, double *S, double *f
 typedef struct {
     pyem_form form;
     ptrdiff_t count, steps, frame_size; /* A start stops after `steps`, or at a gain under `tol`. */
+    ptrdiff_t weights_step;             /* from one start's `point_weights` to the next's, or 0 */
     double tol, prior_rows;
     const double *box, *point_weights, *blur;
     const pyem_points *given; /* Or NULL. n x (count x k) posteriors, for the first step. */

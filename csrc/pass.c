@@ -226,7 +226,8 @@ static ptrdiff_t e_step(pass *s, ptrdiff_t start) {
     }
     ptrdiff_t lost = find_top(s);
     if (lost != PYEM_DONE) return lost;
-    if (r->labels) FOR(i, s->n) r->labels[start + i] = s->label->at[i] < (double)s->k ? (int64_t)s->label->at[i] : -1;
+    if (r->labels) FOR(i, s->n)
+        r->labels[start + i] = s->label->at[i] < (double)s->k ? (int64_t)s->label->at[i] : -1;
     if (r->sums || r->posteriors || r->log_density || r->imputed) normalise(s);
     if (r->posteriors) store_terms(s, r->posteriors + start * s->all);
     if (r->log_density) memcpy(r->log_density + start, s->top, (size_t)s->n * sizeof(double));

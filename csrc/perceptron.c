@@ -22,7 +22,7 @@ static int64_t sweep(pyem_lesson lesson, int learn, double *pair, double *sum, i
         double net[ROWS][2] = {{0}};
         FOR(r, ROWS) {
             ptrdiff_t ahead = ROW(step + r + 16);
-            for (ptrdiff_t j = 0; j < d; j += 8) PREFETCH(inputs + ahead * d + j, 0);
+            for (ptrdiff_t j = 0; j < d; j += 8) __builtin_prefetch(inputs + ahead * d + j);
             x[r] = inputs + ROW(step + r) * d;
         }
         FOR(j, d) FOR(r, ROWS) FOR(unit, 2) net[r][unit] += pair[2 * j + unit] * x[r][j];

@@ -68,19 +68,21 @@ static int prepare(const pyem_run *run, const double *weights, double *scales, d
     return sound && !(f->noise && total > 1 + 1e-12);
 }
 
-/* Start s. While the likelihood climbs, Nesterov's momentum carries each step further. */
+/* Start s. While the likelihood climbs, Nesterov's momentum carries each step further. If
+   that leads to no mixture, it goes back to the `plain` step. */
 static ptrdiff_t climb(const pyem_points *points, const pyem_run *run, ptrdiff_t s) {
     const pyem_form *f = &run->form;
-    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k, size = k + k * d + distinct * entries(f);
+    ptrdiff_t k = f->k, d = f->d, distinct = f->tied ? 1 : k;
+    ptrdiff_t size = k + k * d + distinct * entries(f);
     double *now = run->parameters + s * size, *sums = run->sums + s * (2 + size);
     double *scales = run->scales + s * distinct * entries(f), last = -INFINITY, streak = 0;
     double *residuals = run->residuals + s * distinct * (diagonal(f) ? d : 1);
     double *plain = run->scratch, *centres = plain + size, *each = centres + k * d;
     pyem_points given = run->given ? *run->given : *points;
-    given.data += run->given ? s * k * given.column_stride : 0, given.d = k;
     pyem_mixture mixture = {k, f->shape, f->tied, now, centres, scales, run->box};
-    pyem_request request = {.point_weights = run->point_weights, .given = run->given ? &given : NULL,
-                            .penalties = each, .sums = sums, .centres = centres};
+    pyem_request request = {.penalties = each, .sums = sums, .centres = centres};
+    if (run->point_weights) request.point_weights = run->point_weights + s * run->weights_step;
+    if (run->given) request.given = &given, given.data += s * k * given.column_stride, given.d = k;
     for (ptrdiff_t step = 0;; step++, request.given = NULL) {
         while (!prepare(run, now, scales, residuals, each) && !request.given) {
             if (streak <= 1) return -1;
@@ -93,13 +95,15 @@ static ptrdiff_t climb(const pyem_points *points, const pyem_run *run, ptrdiff_t
         double gain = sums[0] - last;
         if (step == run->steps || (fabs(gain) < run->tol && streak <= 1)) return step;
         if (!request.given) last = sums[0];
-        streak = gain < run->tol || step + 1 == run->steps || run->path || step < 2 ? 1 : streak + 1;
+        int calm = run->path || step < 2 || step + 1 == run->steps; /* It ends on a plain step. */
+        streak = calm || gain < run->tol ? 1 : streak + 1;
 
         const double *prior = run->prior ? run->prior + s * (2 + size) : NULL;
         if (pyem_m_step(f, sums, centres, 1, prior, run->prior_rows, run->blur, now) && run->path)
             return -1;
         FOR(j, k) each[j] = sums[1 + j] + run->prior_rows;
-        if (run->frames) pyem_constrain(f, each, now + k + k * d, run->frames + s * run->frame_size, 1);
+        if (run->frames)
+            pyem_constrain(f, each, now + k + k * d, run->frames + s * run->frame_size, 1);
         FOR(i, size) {
             double push = streak > 1 ? (streak - 1) / (streak + 2) * (now[i] - plain[i]) : 0;
             plain[i] = now[i], now[i] += push;

@@ -24,6 +24,7 @@
 typedef double vec __attribute__((vector_size(8 * WIDTH)));
 typedef uint64_t bits __attribute__((vector_size(8 * WIDTH)));
 #define INLINE static inline __attribute__((always_inline))
+#define PREFETCH(base, bytes) __builtin_prefetch((void *)((uintptr_t)(base) + (bytes)), 0, 2)
 #define ALIGNED(memory) ((memory) + (64 - (uintptr_t)(memory) % 64))
 /* A short loop of constant length, whose variables should live in registers. */
 #define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)

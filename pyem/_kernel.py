@@ -10,12 +10,13 @@ import numpy as np
 from .rows import Array, readable
 
 try:
-    from ._native import ffi, lib
+    from ._native import build, ffi, lib
 except (ImportError, OSError) as error:
     raise ImportError(
         "pyem's C kernel is not built. In the project's folder, run: pip install -e ."
     ) from error
 
+_NARROW = build("baseline")  # Wider vectors only slow the perceptron's short sums.
 FLOAT64 = np.dtype(np.float64)
 _INT64, _INT8 = np.dtype(np.int64), np.dtype(np.int8)
 _INTEGERS = {_INT64: ffi.typeof("int64_t[]"), _INT8: ffi.typeof("int8_t[]")}
@@ -216,6 +217,8 @@ class Steps:
     ) -> Hurried:
         """Changes `parameters` and `frames` in place. `inputs` complete a pyem_run."""
         (n, d), k, count, size = X.shape, self.k, len(parameters), self.size
+        weights = inputs.get("point_weights")
+        step = n if weights is not None and weights.ndim == 2 else 0
         done = Hurried(
             np.zeros((count, *self.shape)),
             np.zeros((count, self.shape[0], d if len(self.shape) > 1 else 1)),
@@ -224,7 +227,7 @@ class Steps:
         )
         buffers = (
             _optional(inputs.get("box"), (2, d)),
-            _optional(inputs.get("point_weights"), (n,)),
+            _optional(weights, (count, n) if step else (n,)),
             _optional(inputs.get("blur"), (d,)),
             ffi.NULL if given is None else _points(given, n, count * k),
             _optional(inputs.get("prior"), done.sums.shape),
@@ -235,7 +238,7 @@ class Steps:
             _output(np.empty(size + k * (d + 1))),
             _optional(path, (steps + 1, 1 + size)),
         )
-        counts = count, steps, self.frame_size, tol, prior_rows
+        counts = count, steps, self.frame_size, step, tol, prior_rows
         run = ffi.new(_RUN, (self._form[0], *counts, *buffers))
         lib.pyem_hurry(_points(X, n, self.d), run)
         return done
@@ -309,7 +312,7 @@ def train_perceptron(
     )  # Short calls let Ctrl-C in.
     mistakes, errors = ffi.new("int64_t[]", batch), ffi.new("int64_t[]", batch)
     while len(trained.mistakes) < epochs and trained.mistakes[-1:] != [0]:
-        done = lib.pyem_perceptron(
+        done = _NARROW.pyem_perceptron(
             lesson,
             min(batch, epochs - len(trained.mistakes)),
             _pointer(trained.last, (d + 1,)),
@@ -331,7 +334,7 @@ def train_perceptron(
 def net_inputs(inputs: Array, unit: Array) -> Array:
     n, d = inputs.shape
     net = np.empty(n)
-    lib.pyem_net_inputs(
+    _NARROW.pyem_net_inputs(
         _pointer(inputs, (n, d)), n, d, _pointer(unit, (d + 1,)), _pointer(net, (n,))
     )
     return net

@@ -1,6 +1,7 @@
 """How sure a fit is: bootstrap errors, and a test for one more component."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from .errors import warn
 from .estimator import summaries
 from .estimator.protocol import as_rows
 from .fitting import fitter, known
-from .fitting.matching import order_like
+from .fitting.matching import matcher
 from .fitting.plan import MOST_NUMBERS
 from .fitting.resampling import Ratio, Reweighting, repeated
 from .gaussians import Mixture
@@ -122,16 +123,16 @@ def bootstrap(
     )
     collapsed = getattr(model, "collapsed_", ())
     plan = replace(model.plan(rows.d), rng=rng, allowed=allowed, collapsed=collapsed)
-    again = Reweighting(plan, rows, fitted)
+    again, order_of = Reweighting(plan, rows, fitted), matcher(fitted)
 
-    def estimate(rng: np.random.Generator) -> Mixture:
-        new = again.fit(rng)
-        if plan.fixed or allowed is not None:  # Those say which is which.
-            return new
-        order = order_like(fitted, new)
-        return new if order == sorted(order) else new.reordered(order)
+    def estimates(rng: np.random.Generator, count: int) -> Iterator[Mixture]:
+        for new in again.fits(rng, count):
+            # Fixed parts and labels say which component is which.
+            settled = plan.fixed or allowed is not None
+            order = [] if settled else order_of(new)
+            yield new if order == sorted(order) else new.reordered(order)
 
-    found = repeated(estimate, count, rng, model.n_jobs, verbose)
+    found = repeated(estimates, count, rng, model.n_jobs, verbose)
     parts = zip(*((m.weights, m.means, m.form.public(m.covariances)) for m in found))
     return Bootstrap(Parts(*map(np.array, parts)), model.column_names())
 

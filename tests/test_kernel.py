@@ -110,7 +110,6 @@ def test_perceptrons_agree_bit_for_bit(examples, epochs):
     ]
 
 
-@pytest.mark.usefixtures("instruction_set")
 def test_perceptron_fuses_no_multiply_with_an_add():
     # (1 + e)^2 - (1 + 2e) is 0 once the square is rounded, and e^2 if it is fused.
     e = 2.0**-30

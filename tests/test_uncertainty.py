@@ -13,7 +13,7 @@ import pyem
 from pyem import GaussianMixture, bootstrap, likelihood_ratio_test
 from pyem.covariance import FORMS
 from pyem.errors import FitWarning
-from pyem.fitting.matching import assignment, order_like
+from pyem.fitting.matching import assignment, matcher
 
 X = pyem.datasets.faithful()
 
@@ -31,7 +31,7 @@ def test_components_with_one_mean_are_told_apart():
     model = GaussianMixture.from_parameters(
         [0.2, 0.3, 0.5], np.zeros((3, 2)), tilts
     ).as_mixture()
-    assert order_like(model, model.reordered([2, 0, 1])) == [1, 2, 0]
+    assert matcher(model)(model.reordered([2, 0, 1])) == [1, 2, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Which component is which: EM numbers them by chance."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..gaussians import Mixture
@@ -7,25 +9,19 @@ from ..rows import Array
 from ..rows.chunks import Rows
 
 
-def order_like(model: Mixture, other: Mixture) -> list[int]:
-    """The order of the other's components in which the model's explain them best."""
+def matcher(model: Mixture) -> Callable[[Mixture], list[int]]:
+    """It gives the order of another's components in which these explain them best."""
     form, k = model.form, model.k
-    even = Mixture(
-        form,
-        np.ones(k),
-        model.means,
-        model.covariances,
-        model.scales,
-        (),
-        model.residuals,
-    )
-    costs = -even.each("log_joint", Rows(other.means)).T
-    if not form.tied:  # The mean cost of a row has a trace too.
-        precisions = form.inverse(model.covariances).reshape(k, -1)
-        costs += (
-            form.summed(model.d) / 2 * precisions @ other.covariances.reshape(k, -1).T
-        )
-    return assignment(costs)
+    even = model.replace(np.ones(k)).with_box(None)
+    halves = form.summed(model.d) / 2 * form.inverse(model.covariances)
+
+    def order(other: Mixture) -> list[int]:
+        costs = -even.each("log_joint", Rows(other.means)).T
+        if not form.tied:  # The mean cost of a row has a trace too.
+            costs += halves.reshape(k, -1) @ other.covariances.reshape(k, -1).T
+        return assignment(costs)
+
+    return order
 
 
 def assignment(costs: Array) -> list[int]:

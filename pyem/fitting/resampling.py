@@ -3,9 +3,9 @@
 import operator
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -33,23 +33,20 @@ HEAT = 12  # steps for each split, before the best goes on
 
 
 def repeated(
-    task: Callable[[np.random.Generator], T],
+    task: Callable[[np.random.Generator, int], Iterable[T]],
     count: int,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool,
 ) -> list[T]:
-    """The results depend on the seed, and not on the number of threads."""
+    """`task` makes so many results. They depend on the seed, and not on threads."""
     seed, interrupted = int(rng.integers(2**63)), threading.Event()
     with progress_bar(verbose, "resample", count, delay=1) as tick:
 
         def block(b: int) -> list[T]:
             own = np.random.default_rng((seed, b))
-            return [
-                tick(task(own))
-                for _ in range(min(BLOCK, count - b * BLOCK))
-                if not interrupted.is_set()
-            ]
+            results = task(own, min(BLOCK, count - b * BLOCK))
+            return [*map(tick, takewhile(lambda _: not interrupted.is_set(), results))]
 
         began, first = time.perf_counter(), block(0)
         threads = (
@@ -87,40 +84,50 @@ class Reweighting:
             partitions, sample=replace(partitions.sample, whole=False)
         )
         # On small, tidy data, C takes all the steps by itself.
-        self.faint, self.X = Finisher(plan, partitions).plain(survey.rows), None
-        if loop.suits(self.faint) and not (
+        self.faint = faint = Finisher(plan, partitions).plain(survey.rows)
+        self.quick = loop.suits(faint) and not (
             plan.collapsed or plan.noise or survey.holes
-        ):
+        )
+        if self.quick:
             pooled = survey.credible(pooled_variances(self.start))
-            self.faint.prior = Shrinkage(plan.form, plan.k, pooled, FAINT * rows.unit)
-            self.start = self.faint.admitted(self.start)
-            self.X = np.asfortranarray(survey.rows.chunk(0, rows.n).X)
+            faint.prior = Shrinkage(plan.form, plan.k, pooled, FAINT * rows.unit)
+            self.start = faint.admitted(self.start)
 
-    def fit(self, rng: np.random.Generator) -> Mixture:
-        rows, redundancy = self.survey.rows, self.survey.redundancy
+    def fits(self, rng: np.random.Generator, count: int) -> Iterator[Mixture]:
+        redundancy, draws = (
+            self.survey.redundancy,
+            (self._draw(rng) for _ in range(count)),
+        )
+        for mixture in (
+            self._quickly(np.array([*draws]))
+            if self.quick
+            else map(self._carefully, draws)
+        ):
+            yield redundancy.restore(mixture) if redundancy else mixture
+
+    def _draw(self, rng: np.random.Generator) -> Array:
+        rows = self.survey.rows
         if rows.weights is None:
-            weights = np.bincount(
-                rng.integers(rows.n, size=rows.n), minlength=rows.n
-            ).astype(float)
-        else:
-            weights = rows.unit * rng.multinomial(
-                round(rows.observations), rows.weights / rows.total_weight
+            return (
+                np.bincount(rng.integers(rows.n, size=rows.n), minlength=rows.n) * 1.0
             )
-        mixture = self._quickly(weights) or self._carefully(weights)
-        return redundancy.restore(mixture) if redundancy else mixture
+        shares = rows.weights / rows.total_weight
+        return rows.unit * rng.multinomial(round(rows.observations), shares)
 
-    def _quickly(self, weights: Array) -> Mixture | None:
-        if self.X is None:
-            return None
-        faint, stopping = self.faint.on(Rows(self.X, weights)), self.plan.stopping
+    def _quickly(self, draws: Array) -> Iterator[Mixture]:
+        """All at once in C, but for any that collapse."""
+        faint, stopping = self.faint, self.plan.stopping
         # Plain steps can be slow, so their last gain must be well under the tolerance.
         tol = (stopping.tol or 0) * self.survey.rows.total_weight / 30
-        with suppress(loop.Trouble):
-            ends = loop.hurried(faint, [self.start], stopping.max_iter, tol)[0]
-            m = ends.mixture.member(0)
-            thin = m.form.thin(m.covariances, m.residuals, faint.floor, 10 * FAINT)
-            return None if np.count_nonzero(thin) else m
-        return None
+        try:
+            starts = [self.start] * len(draws)
+            m = loop.hurried(faint, starts, stopping.max_iter, tol, draws)[0].mixture
+        except loop.Trouble:
+            yield from map(self._carefully, draws)
+            return
+        thin = m.form.thin(m.covariances, m.residuals, faint.floor, 10 * FAINT)
+        for s, collapsed in enumerate(np.count_nonzero(thin, axis=(1, 2))):
+            yield self._carefully(draws[s]) if collapsed else m.member(s)
 
     def _carefully(self, weights: Array) -> Mixture:
         old = self.survey.rows
@@ -153,10 +160,11 @@ class Ratio:
     def observed(self) -> float:
         return self._of(Rows(self.X))
 
-    def simulated(self, rng: np.random.Generator) -> float:
-        X = self.null.sample(self.rows.n, rng, 1)[0]
-        X[self.missing] = np.nan
-        return self._of(Rows(X))
+    def simulated(self, rng: np.random.Generator, count: int) -> Iterator[float]:
+        for _ in range(count):
+            X = self.null.sample(self.rows.n, rng, 1)[0]
+            X[self.missing] = np.nan
+            yield self._of(Rows(X))
 
     def _of(self, rows: Rows) -> float:
         tol, most = tolerances.for_resampling(rows.n) * rows.n, tolerances.PATIENCE

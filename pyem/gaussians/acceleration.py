@@ -101,4 +101,5 @@ def _newton(here: Point, moves: deque[Move]) -> Array:
 
 
 def _dot(a: Array, b: Array) -> float:
-    return float(np.einsum("i,i", a, b))  # BLAS's threads would go on spinning.
+    """Past 10,000 numbers, BLAS would wake threads that go on spinning."""
+    return float(a.dot(b) if a.size <= 10_000 else np.einsum("i,i", a, b))

@@ -1,6 +1,7 @@
 """EM's loop in C, for passes so short that Python would take much of their time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -53,25 +54,26 @@ def suits(objective: "Objective") -> bool:
 
 
 def hurried(
-    objective: "Objective", starts: Sequence[Mixture] | Shares, steps: int, tol: float
+    objective: "Objective",
+    starts: Sequence[Mixture] | Shares,
+    steps: int,
+    tol: float,
+    row_weights: Array | None = None,
 ) -> tuple[Sums, Array]:
     """The last E-step of each start, in a stack; and the steps that each took.
 
     A start stops after so many steps, or after a plain one that gains under `tol`.
     The objective needs a prior, since nothing here guards against a collapse.
+    Any `row_weights` have a row for each start, in place of the objective's.
     """
-    if not (suits(objective) and objective.prior):
+    if not (suits(objective) and (shrinkage := objective.prior)):
         raise Trouble
     kernel, form, box = objective.kernel, objective.form, objective.box
     flat, frames, given = _laid_out(objective, starts)
     weights, means, covariances = kernel.split(flat)
     prior = np.empty((len(flat), 2 + kernel.size))
-    prior[:] = objective.prior.sums(form, means)
-    chunk, rows_of_prior = (
-        objective.rows.chunk(0, objective.rows.n),
-        objective.prior.count,
-    )
-
+    prior[:] = shrinkage.sums(form, means)
+    chunk = objective.rows.chunk(0, objective.rows.n)
     X = np.asfortranarray(chunk.X)  # as the kernel's blocks are
 
     def run(own: slice) -> Hurried:
@@ -81,10 +83,10 @@ def hurried(
             None if frames is None else frames[own],
             steps,
             tol,
-            rows_of_prior,
+            shrinkage.count,
             None if given is None else given[own].reshape(-1, len(X)).T,
             box=box,
-            point_weights=chunk.weights,
+            point_weights=chunk.weights if row_weights is None else row_weights[own],
             prior=prior[own],
             blur=objective.resolution,
         )
@@ -133,16 +135,32 @@ def batched(
     one_by_one: Callable[[Mixture], Iterator[Step[Mixture]]],
 ) -> Iterator[Step[Mixture]]:
     """Plain steps without end. C takes them while they need only the formulas."""
-    o = objective
-    while suits(o) and not (o.prior or o.kernel.frame_size) and o.resolution is None:
-        values, m = path(o, mixture, BATCH)
-        parts = m.weights, m.means, m.covariances, m.scales, m.residuals
-        for value, *iterate, rest in zip(values.tolist(), *(p[1:] for p in parts)):
-            yield Step(mixture, value)
-            mixture = Mixture(o.form, *iterate, residuals=rest, box=o.box)  # type: ignore[misc]
-        if len(values) <= BATCH:
+    o, done = objective, 0  # 1 once `mixture` has been given out
+    size = min(BATCH, int(SHORT / 4 / cost(o)))  # The last batch is partly wasted.
+    textbook = not (o.prior or o.kernel.frame_size) and o.resolution is None
+    while suits(o) and textbook and size > 2:
+        values, m = path(o, mixture, size)
+        if len(values) == 1:
             break
-    yield from one_by_one(mixture)
+        if not done:
+            yield Step(mixture, values.item(0))
+        parts = (
+            values.tolist(),
+            m.weights,
+            m.means,
+            m.covariances,
+            m.scales,
+            m.residuals,
+        )
+        for value, weights, means, covariances, scales, rest in zip(
+            *(p[1:] for p in parts)
+        ):
+            mixture = Mixture(
+                o.form, weights, means, covariances, scales, (), rest, o.box
+            )
+            yield Step(mixture, value)
+        done = 1
+    yield from islice(one_by_one(mixture), done, None)
 
 
 def path(objective: "Objective", start: Mixture, steps: int) -> tuple[Array, Mixture]:
