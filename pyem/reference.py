@@ -73,7 +73,7 @@ def m_step(points: Points, posteriors: Posteriors) -> list[Gaussian]:
     P(j)      = N_j / N
     """
     N, d = len(points), len(points[0])
-    rounding = 1e-13 * max(abs(x_i) for x in points for x_i in x)  # in a sigma
+    rounding = 1e-13 * max(abs(x_i) for x in points for x_i in x)  # error in a sigma
     gaussians = []
     for j, P_j in enumerate(zip(*posteriors)):
         weighted = list(zip(P_j, points, strict=True))

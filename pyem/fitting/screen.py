@@ -6,7 +6,7 @@ get many.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ..covariance import FORMS, Form
 from ..gaussians import Mixture
 from ..gaussians.loop import Shares
 from ..gaussians.mixture import one_hot
+from ..rows.threads import side_by_side
 from . import noise as background
 from . import tolerances
 from .finish import Finisher, pooled_variances
@@ -75,15 +76,14 @@ class Screen:
     def run(self) -> dict[Model, Entry]:
         optional = len({model.noise for model in self.models}) > 1
         for k, noise in dict.fromkeys((m.k, m.noise) for m in self.models):
-            # Noise stands in for components, so it is first tried with no more than
-            # lead.
+            # Noise stands in for components, so at first it gets no more than lead.
             if optional and noise and k > self.best()[0].model.k:
                 continue
             group = [m for m in self.models if (m.k, m.noise) == (k, noise)]
-            for model in [m for m in group if m.form.code in PROBES] or group[:1]:
-                self.offer(model, self.seeds(model, SEEDS))
+            probes = [m for m in group if m.form.code in PROBES] or group[:1]
+            self.offer({model: self.seeds(model, SEEDS) for model in probes})
             for model in () if optional and noise else group:
-                self.offer(model, self.suggested("same", self.best(k, noise)[:2]))
+                self.offer({model: self.suggested("same", self.best(k, noise)[:2])})
 
         patience = 2  # visits to the leaders. Each new leader shows that more may pay.
         for _ in range(MOST_VISITS):
@@ -134,7 +134,7 @@ class Screen:
                 and rival.form.rows_needed(k, m.d) <= rows.n / 2
             ):
                 found = self.climbed(rival, self.seeds(rival, SEEDS))
-                if found and found.mark + margin < entry.mark:
+                if found.mark + margin < entry.mark:
                     return True
         return False
 
@@ -156,27 +156,34 @@ class Screen:
             *self.suggested("fewer", self.best(k + 1)[: entry.visits], model.noise),
             *self.suggested("more", self.best(k - 1)[: entry.visits]),
         ]
-        self.offer(model, starts)
-        own = [self.entries[model]]
+        self.offer({model: starts})
+        own, offers = [self.entries[model]], {}
         for other in self.models:
             alike = other.form == model.form
             if other.k == k and (other.noise == model.noise or alike):
-                self.offer(other, self.suggested("same", own))
+                offers[other] = self.suggested("same", own)
             elif alike and other.k == k - 1 and other.noise >= model.noise:
-                self.offer(other, self.suggested("fewer", own, other.noise))
+                offers[other] = self.suggested("fewer", own, other.noise)
             elif other == model._replace(k=k + 1):
-                self.offer(other, self.suggested("more", own))
+                offers[other] = self.suggested("more", own)
+        self.offer(offers)
 
-    def offer(self, model: Model, starts: Iterable[Shares]) -> None:
-        new = {(model, id(s)): s for s in starts if (model, id(s)) not in self._tried}
-        self._tried |= new
-        found, old = self.climbed(model, [*new.values()]), self.entries.get(model)
-        if found and (not old or found.value > old.value + 0.1):
-            self.entries[model] = found
+    def offer(self, offers: Mapping[Model, Iterable[Shares]]) -> None:
+        """The models climb side by side, from those starts that are new to them."""
+        tasks = []
+        for model, starts in offers.items():
+            new = {
+                (model, id(s)): s for s in starts if (model, id(s)) not in self._tried
+            }
+            self._tried |= new
+            tasks += [(model, [*new.values()])] * bool(new)
+        threads = max((self.scout(model).threads for model, _ in tasks), default=1)
+        for found in side_by_side(lambda task: self.climbed(*task), tasks, threads):
+            old = self.entries.get(found.model)
+            if not old or found.value > old.value + 0.1:
+                self.entries[found.model] = found
 
-    def climbed(self, model: Model, starts: list[Shares]) -> Entry | None:
-        if not starts:
-            return None
+    def climbed(self, model: Model, starts: list[Shares]) -> Entry:
         scout, rows = self.scout(model), self.sample.rows
         stack, tol = Shares.joined(starts), tolerances.ROUGH * rows.total_weight
         bounded = partial(scout.finisher.bounded, rows)

@@ -2,9 +2,8 @@
 
 An EM step is the gradient, divided by the curvature that complete data would give.
 Hidden labels flatten the true curve, so the step falls short. The last few steps show
-by how much: this is L-BFGS (Nocedal, 1980) with EM's step for its first guess, after
-Jamshidian and Jennrich (1997). Where the curve bends the wrong way, or that has just
-failed, momentum takes over.
+by how much: this is L-BFGS, with EM's step for its first guess. Where the curve bends
+the wrong way, or that has just failed, momentum takes over.
 """
 
 from collections import deque
