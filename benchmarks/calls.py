@@ -283,8 +283,9 @@ def scaling() -> str:
             X = size.data()
             tracemalloc.start()
             peers.pyem(X, size.k, size.covariance)(2)
-            figures.append((iteration(X, size), tracemalloc.get_traced_memory()[1]))
+            peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
+            figures.append((iteration(X, size), peak))
         threads = iteration(X, size, n_jobs=1) / iteration(X, size, n_jobs=2)
         (small, memory), (large, more_memory) = figures
         megabytes = f"{memory / 2**20:.1f}, {more_memory / 2**20:.1f}"
@@ -385,7 +386,7 @@ def beyond_memory() -> str:
     """A default fit from the command line, watching the memory that no file backs."""
     import psutil
 
-    rows = []
+    rows, options = [], "-k 5 --covariance full --no-noise --seed 0"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "big.npy")
         block = Shape("full", 2**20, 8, 5, "float32").data(8)
@@ -397,17 +398,7 @@ def beyond_memory() -> str:
             big.flush()
             del big, part
             start, peak = time.perf_counter(), 0
-            command = [
-                sys.executable,
-                "-m",
-                "pyem",
-                "fit",
-                path,
-                "-k",
-                "5",
-                "--seed",
-                "0",
-            ]
+            command = [sys.executable, "-m", "pyem", "fit", path, *options.split()]
             child = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
             while child.poll() is None:
                 memory = child.memory_info()
@@ -419,5 +410,5 @@ def beyond_memory() -> str:
             label = f"{path.stat().st_size / 2**30:.0f} GiB, {shape[0]:,} x 8 float32"
             rows.append([label, f"{elapsed:.1f}", f"{peak / 2**20:.0f}", status])
     return table(
-        ["`pyem fit big.npy -k 5`", "Seconds", "Own memory, MB", "Result"], rows
+        [f"`pyem fit big.npy {options}`", "Seconds", "Own memory, MB", "Result"], rows
     )

@@ -201,11 +201,13 @@ class Mixture:
         resolution: Array | None = None,
         hard: bool = False,
         allowed: Array | None = None,
+        fed: bool = False,
     ) -> "Sums":
         """The E-step, fused with the M-step's sums about `centres` (the means).
 
         `given` replaces the E-step by posteriors, or by a label for each row.
         `resolution` is the D of `Objective`, and `allowed` its ranges of components.
+        `fed` says that a prior outweighs the sums of a component with next to no rows.
         """
         centres = self.means if centres is None else centres
         size = self._components.sums_size
@@ -235,7 +237,8 @@ class Mixture:
             flat = rows.fold(partial(summarise, negligible=NEGLIGIBLE), self.cost)
             # To a component that has lost nearly all its rows, nothing is negligible.
             counts = flat[1 : 1 + self.k]
-            if ((counts == 0) | (counts > 1e-6 * self.weights * counts.sum())).all():
+            enough = counts > 1e-6 * self.weights * counts.sum()
+            if fed or (enough | (counts == 0)).all():
                 return Sums(self, given, centres, flat)
         return Sums(self, given, centres, rows.fold(summarise, self.cost))
 

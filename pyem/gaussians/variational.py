@@ -114,7 +114,7 @@ class Variational(Objective):
         """The next mixture, and its lower bound."""
         total = self.rows.total_weight
         tilted, _ = self.beliefs.tilted(mixture, total * mixture.weights)
-        sums = self.sums(tilted)
+        sums = tilted.sums(self.rows, fed=True)
         entropy = sums.labels_cost(np.zeros(mixture.d)) - sums.counts @ np.log(
             tilted.weights
         )
