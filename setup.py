@@ -1,4 +1,4 @@
-"""Builds csrc/ into pyem/_native: a plain shared library for each instruction set.
+"""Builds csrc/ into pyem/_kernel: a plain shared library for each instruction set.
 
 It uses none of Python's headers, so it needs no python-dev package, and one wheel
 serves every Python, free-threaded too. CC and CFLAGS are respected.
@@ -61,7 +61,7 @@ class BuildKernel(build_ext):
     def run(self) -> None:
         from cffi import FFI
 
-        folder = Path("." if self.inplace else self.build_lib, "pyem", "_native")
+        folder = Path("." if self.inplace else self.build_lib, "pyem", "_kernel")
         folder.mkdir(parents=True, exist_ok=True)
         command = [*(own_compiler() or zig()), *FLAGS]
         command += shlex.split(os.environ.get("CFLAGS", ""))
@@ -91,7 +91,7 @@ class Wheel(bdist_wheel):
 
 
 setup(
-    ext_modules=[Extension("pyem._native.baseline", SOURCES)],
+    ext_modules=[Extension("pyem._kernel.baseline", SOURCES)],
     cmdclass={"build_ext": BuildKernel, "bdist_wheel": Wheel},
     setup_requires=[] if own_compiler() else ["ziglang==0.17.*"],
 )

@@ -22,7 +22,7 @@ from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import pyem
-from pyem import _native
+from pyem._kernel import library
 
 Theirs = sklearn.mixture.GaussianMixture
 
@@ -52,13 +52,13 @@ def many() -> str:
     rows, leads = [], []
     for shape in MANY:
         X, times = shape.data(), []
-        for library in (peers.scikit_learn, peers.vlfeat)[
+        for peer in (peers.scikit_learn, peers.vlfeat)[
             : 1 + (shape.covariance != "full")
         ]:
-            steps = library(
+            steps = peer(
                 X,
                 shape.k,
-                shape.covariance if library is peers.scikit_learn else "diag",
+                shape.covariance if peer is peers.scikit_learn else "diag",
             )
             times.append(
                 (seconds(partial(steps, 3), 0) - seconds(partial(steps, 1), 0)) / 2
@@ -85,11 +85,11 @@ def fit_times(shape: Shape, separation: float) -> list[float]:
 
 def lead_on_avx2(shape: Shape, separation: float) -> float:
     """In a process where NumPy, OpenBLAS and pyem all go without AVX-512."""
-    if "avx512" not in _native.INSTRUCTION_SETS:
+    if "avx512" not in library.INSTRUCTION_SETS:
         return math.nan
     code = (
-        "from calls import *; from pyem import _kernel, _native;"
-        "_kernel.lib = _native.build('avx2');"
+        "from calls import *; from pyem import _kernel;"
+        "_kernel.lib = library.build('avx2');"
         f"print(*fit_times({shape!r}, {separation}))"
     )
     narrow = {

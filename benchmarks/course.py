@@ -21,7 +21,7 @@ TESTS = Path(__file__).parent.parent / "tests"
 
 def grading() -> str:
     sys.path.insert(0, str(TESTS))
-    programs = runpy.run_path(str(TESTS / "checking" / "programs.py"))
+    programs = runpy.run_path(str(TESTS / "course" / "checking" / "programs.py"))
     right = [programs[name] for name in ("REFERENCE", "WHOLE", "FULL", "NUMPY")]
     wrong = [programs["planted"](bug) for bug in programs["BUGS"].values()]
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,8 @@ import mclust
 from common import OTHERS, SIX, geometric_mean, table
 from peers import MODELS
 
-from pyem import _native, plot
+from pyem import plot
+from pyem._kernel import library
 from pyem.plot import drawing
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -38,7 +39,7 @@ def machine(peak: float) -> str:
     return (
         f"{len(iterations.CPUS)} cores of {cpu[0] if cpu else platform.machine()}, "
         f"with a measured FMA peak of {peak:.0f} GFLOP/s in float64, on the "
-        f"{_native.INSTRUCTION_SETS[-1]} kernel. Python {platform.python_version()}, "
+        f"{library.INSTRUCTION_SETS[-1]} kernel. Python {platform.python_version()}, "
         f"{packages}."
     )
 

@@ -1,8 +1,10 @@
 """Small tables, for a terminal or a notebook. Users' text stays text in both."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from html import escape
 from math import log10
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MOST_ROWS, MOST_COLUMNS = 12, 8  # that a glance can take in
 
@@ -69,3 +71,22 @@ def brief(value: object, room: int = 70) -> str:
     else:
         text = f"{value:.6g}" if isinstance(value, float) else repr(value)
     return text if len(text) <= room else f"{text[: room - 3]}..."
+
+
+@contextmanager
+def progress_bar(
+    shown: bool, unit: str, total: int, delay: float = 0
+) -> Iterator[Callable[[Any], Any]]:
+    """Gives a function that counts a task's result, and returns it."""
+    if not shown:
+        yield lambda result: result
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=unit, leave=False, delay=delay) as bar:
+
+        def tick(result: Any) -> Any:
+            bar.update()
+            return result
+
+        yield tick

@@ -10,16 +10,15 @@ import numpy as np
 
 from . import _kernel
 from ._kernel import Trained
-from .display import MOST_COLUMNS, Summary, outcome
+from .display import MOST_COLUMNS, Summary, outcome, progress_bar
 from .errors import ConvergenceWarning, warn
 from .estimator import documents
 from .estimator.documents import Document
 from .estimator.labels import Classifier, all_labels, classes_of
-from .progress import progress_bar
+from .estimator.perceptron_scaling import Scaling
+from .estimator.perceptron_training import AVERAGED, SEARCH, Lesson, Patience
 from .rows import Array, arrays
 from .rows.threads import side_by_side, thread_count
-from .units.scaling import Scaling
-from .units.training import AVERAGED, SEARCH, Lesson, Patience
 
 
 class Perceptron(Classifier):

@@ -24,12 +24,18 @@ except ImportError as error:
         "pyem.testing needs hypothesis. Install it with: pip install hypothesis"
     ) from error
 
-from .checking.answers import Unreadable
-from .checking.parts import Submission
-from .checking.prints import Prints
-from .checking.problems import Answer, Case, Problem, first_difference, mild_problem
-from .checking.steps import Step
-from .checking.trials import Failure
+from .course.checking.answers import Unreadable
+from .course.checking.parts import Submission
+from .course.checking.prints import Prints
+from .course.checking.problems import (
+    Answer,
+    Case,
+    Problem,
+    first_difference,
+    mild_problem,
+)
+from .course.checking.steps import Step
+from .course.checking.trials import Failure
 
 EmStep = Callable[..., Any] | ModuleType
 EXACTLY = 1e-9

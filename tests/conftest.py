@@ -6,7 +6,8 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pyem import _kernel, _native
+from pyem import _kernel
+from pyem._kernel import library
 from pyem.cli import main
 
 matplotlib.use("Agg")
@@ -24,9 +25,9 @@ settings.register_profile(
 settings.load_profile("pyem")
 
 
-@pytest.fixture(scope="class", params=_native.INSTRUCTION_SETS)
+@pytest.fixture(scope="class", params=library.INSTRUCTION_SETS)
 def instruction_set(request):
-    with patch.object(_kernel, "lib", _native.build(request.param)):
+    with patch.object(_kernel, "lib", library.build(request.param)):
         yield
 
 

@@ -245,7 +245,9 @@ def test_reference_runs_with_nothing_installed():
 
 
 def test_missing_kernel_says_how_to_build_it():
-    code = "import sys; sys.modules['pyem._native'] = None; import pyem.fast"
+    code = (
+        "import sys; sys.modules['pyem._kernel.declarations'] = None; import pyem.fast"
+    )
     assert "pip install -e ." in python("-c", code).stderr
 
 

@@ -4,8 +4,8 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from ..checking import grading, results, source
-from ..checking.results import Report
+from ..course.checking import grading, results, source
+from ..course.checking.results import Report
 from ..display import Summary
 from ..files.writing import check_outputs, replacing, write_csv
 from .options import Add, path, positive, whole
@@ -71,7 +71,7 @@ def _roll(reports: list[Report]) -> str:
 
 
 def _trace(args: Namespace) -> int:
-    from ..checking import traces
+    from ..course.checking import traces
 
     if not args.data:
         Path(args.file).stat()

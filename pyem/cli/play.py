@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..checking.source import SUFFIXES
+from ..course.checking.source import SUFFIXES
 from ..course.play.menu import State
 from ..course.play.playground import Playground
 from ..course.play.server import Server

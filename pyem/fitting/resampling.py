@@ -10,9 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..display import progress_bar
 from ..gaussians import Mixture, loop
 from ..gaussians.prior import Shrinkage
-from ..progress import progress_bar
 from ..rows import Array
 from ..rows.chunks import Rows
 from ..rows.threads import fold_in_order, thread_count

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...checking import grading
-from ...checking.problems import Problem
 from ...gaussians import Mixture
 from ...plot.mixtures import Drawn, drawn
 from ...plot.scenes import Ending, Scene, Track
+from ..checking import grading
+from ..checking.problems import Problem
 
 SECONDS, LEAST_ITERATIONS, MOST_ITERATIONS = 10, 15, 40
 RIGHT = "The right run"

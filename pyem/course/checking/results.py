@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from ..display import printable
+from ...display import printable
 from .names import PARTS, signatures
 
 PASS, FAIL, UNWRITTEN, UNREAD, ABSENT = (

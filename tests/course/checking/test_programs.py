@@ -8,7 +8,7 @@ from programs import BUGS, FULL, LISTS, NUMPY, REFERENCE, WHOLE, module, planted
 from support import python
 
 from pyem import testing
-from pyem.checking.results import MARKED
+from pyem.course.checking.results import MARKED
 
 pytestmark = pytest.mark.usefixtures("cli")  # for an empty folder
 SIGNATURE, RETURN = "points, means, sigmas, priors", "new, np.sqrt(variances), Nj / N"

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-from .. import datasets
+from ... import datasets
 from . import process, source
 from .results import FAIL, LOADING, Replay, Report, Result
 
@@ -71,7 +71,7 @@ def students(folder: Path, outputs: Collection[Path] = ()) -> list[Path]:
 def many(paths: list[Path], dims: int, seconds: float) -> list[Report]:
     from tqdm import tqdm
 
-    from ..rows.threads import thread_count
+    from ...rows.threads import thread_count
 
     context: Any = multiprocessing.get_context(
         "spawn" if os.name == "nt" else "forkserver"

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..display import brief
-from ..examples import full
+from ...display import brief
+from ...examples import full
 from . import answers
 from .mistakes import Program
 from .names import SPREADS

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..display import brief
-from ..rows import Array
+from ...display import brief
+from ...rows import Array
 from .mistakes import ALIASED, UNALIAS, known
 from .names import slot_of, spread_named
 from .problems import TOLERANCE, Answer

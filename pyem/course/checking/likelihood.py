@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..display import brief
-from ..examples import full
+from ...display import brief
+from ...examples import full
 from . import answers
 from .inspection import returned_by
 from .mistakes import Program

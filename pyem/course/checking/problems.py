@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import reference
-from ..examples import full
-from ..reference import Gaussian
-from ..rows import Array
+from ... import reference
+from ...examples import full
+from ...reference import Gaussian
+from ...rows import Array
 
 # Each quantity by its name, in the order in which a step finds them.
 Answer = dict[str, Array]

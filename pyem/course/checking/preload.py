@@ -7,7 +7,7 @@ from importlib import import_module
 from .child import SETTINGS
 
 os.environ.update(SETTINGS)
-for name in "pyem.checking.replay", "matplotlib.pyplot", "scipy.stats", "pandas":
+for name in "pyem.course.checking.replay", "matplotlib.pyplot", "scipy.stats", "pandas":
     with suppress(ImportError):
         import_module(name)
-import_module("pyem.checking.problems").mild_cases(2)
+import_module("pyem.course.checking.problems").mild_cases(2)

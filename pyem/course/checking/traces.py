@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .. import fast
-from ..files.histories import SavedTrace, read_trace
-from ..files.tables import read_table
-from ..rows import Array
-from ..rows.arrays import as_dense
+from ... import fast
+from ...files.histories import SavedTrace, read_trace
+from ...files.tables import read_table
+from ...rows import Array
+from ...rows.arrays import as_dense
 from . import mistakes
 from .mistakes import MISTAKES, STEP, Mistake, Program
 from .problems import Answer, Case, as_answer, differing, first_difference, mild_cases

@@ -7,10 +7,10 @@ from unittest.mock import patch
 
 from support import ROOT
 
-from pyem.checking import source
-from pyem.checking.parts import ORDER, Submission
-from pyem.checking.prints import Prints
-from pyem.checking.results import Report
+from pyem.course.checking import source
+from pyem.course.checking.parts import ORDER, Submission
+from pyem.course.checking.prints import Prints
+from pyem.course.checking.results import Report
 
 REFERENCE = (ROOT / "pyem" / "reference.py").read_text()
 NUMPY = """

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..rows import Array
+from ...rows import Array
 from .problems import Answer, Case
 
 # r2 is the squared distances, s the sigmas, R the posteriors and Nj their sums.

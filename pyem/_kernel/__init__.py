@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .rows import Array, readable
+from ..rows import Array, readable
 
 try:
-    from ._native import build, ffi, lib
+    from .library import build, ffi, lib
 except (ImportError, OSError) as error:
     raise ImportError(
         "pyem's C kernel is not built. In the project's folder, run: pip install -e ."

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import reference
-from ..display import brief
-from ..rows import Array
+from ... import reference
+from ...display import brief
+from ...rows import Array
 from . import answers
 from .answers import Unreadable
 from .mistakes import known

@@ -1,1 +1,0 @@
-"""What Perceptron adds to the handout: scaled columns, averaging and early stops."""
