@@ -1,4 +1,9 @@
-"""Tables whose cells have types: .npy and Parquet."""
+"""Reading .npy and Parquet files, whose cells already have types.
+
+These formats have no delimiter, header or decimal mark to guess, so they go straight to
+the `Cells` that `reader` chooses columns from. A .npy file is mapped and not loaded, so
+it may be larger than memory.
+"""
 
 import tempfile
 from collections.abc import Callable, Collection
@@ -10,56 +15,80 @@ import numpy as np
 from ...rows import Array
 from ...rows.arrays import as_matrix
 from .cells import Cells
-from .formats import library, unreadable
+from .formats import import_optional, reading_as
 
-# The columns needed as text, given the names and the width.
-Wanted = Callable[[list[str] | None, int], Collection[int]]
+# A function that takes a table's column names (or None) and its width, and returns the
+# numbers of the columns that are needed as text too.
+ChooseText = Callable[[list[str] | None, int], Collection[int]]
 
 
-def read_npy(path: Path, wanted: Wanted, piped: bool) -> Cells:
-    with unreadable("a .npy array of numbers"):
+def read_npy(path: Path, choose_text: ChooseText, piped: bool) -> Cells:
+    """Map a .npy file of shape (n, d) or (n,) as a read-only table with no names.
+
+    `piped` says that `path` is a temporary copy of a pipe, which will soon be deleted.
+    Raises ValueError unless the file holds a non-empty array of numbers.
+    """
+    with reading_as("a .npy array of numbers"):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-        # Windows cannot delete a pipe's copy while it is mapped.
-        array = mapped_copy(np.atleast_1d(array)) if piped and array.size else array
+        if piped and array.size:
+            # Windows cannot delete the pipe's temporary file while it is mapped.
+            array = mapped_copy(np.atleast_1d(array))
     data = as_matrix(array, "the array")
-    texts = {a: data[:, a].astype(str).tolist() for a in wanted(None, data.shape[1])}
+    texts = {
+        a: data[:, a].astype(str).tolist() for a in choose_text(None, data.shape[1])
+    }
     return Cells(data, texts=texts)
 
 
 def mapped_copy(data: Array, columns: Any = ...) -> Array:
-    """In a file with no name, which lasts as long as the array does."""
-    first = data[:1, columns]
+    """Return a read-only copy of `data[:, columns]` that is held on disk.
+
+    The copy is mapped from a temporary file with no name, which lasts as long as the
+    array does. It is filled about a million cells at a time, to use little memory.
+    """
+    first_row = data[:1, columns]
     with tempfile.TemporaryFile() as file:
-        copy = np.memmap(file, data.dtype, "w+", shape=(len(data), *first.shape[1:]))
-    for start in range(0, len(data), step := max(1, 2**20 // first.size)):
+        copy = np.memmap(
+            file, data.dtype, "w+", shape=(len(data), *first_row.shape[1:])
+        )
+    step = max(1, 2**20 // first_row.size)
+    for start in range(0, len(data), step):
         copy[start : start + step] = data[start : start + step, columns]
     copy.flags.writeable = False
     return np.asarray(copy)
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Cells:
-    arrow, parquet = (
-        library(m, "a Parquet file") for m in ("pyarrow", "pyarrow.parquet")
-    )
-    with unreadable("a Parquet file"):
+def read_parquet(path: Path, choose_text: ChooseText) -> Cells:
+    """Read a Parquet file into memory, with pyarrow.
+
+    Integer, floating-point and decimal columns are numbers, and all others are text.
+    Raises ValueError if the file is damaged or has no rows.
+    """
+    arrow = import_optional("pyarrow", "a Parquet file")
+    parquet = import_optional("pyarrow.parquet", "a Parquet file")
+    with reading_as("a Parquet file"):
         table = parquet.ParquetFile(path).read()
-    # pandas stores its index last. Here it comes first, and has no name, as in its CSV.
-    indexed = [name.startswith("__index_level_") for name in table.column_names]
-    table = table.select(sorted(range(len(indexed)), key=lambda a: not indexed[a]))
-    names = [""] * sum(indexed) + table.column_names[sum(indexed) :]
+    # pandas stores an unnamed index in the last columns. Move it to the front and give
+    # it no name, so that the table looks as it would in a CSV file from pandas.
+    is_index = [name.startswith("__index_level_") for name in table.column_names]
+    table = table.select(sorted(range(len(is_index)), key=lambda a: not is_index[a]))
+    names = [""] * sum(is_index) + table.column_names[sum(is_index) :]
     if not table.num_rows:
         raise ValueError("there is no data in it")
     cells = Cells(np.full(table.shape, np.nan), names)
-    kinds = arrow.types.is_integer, arrow.types.is_floating, arrow.types.is_decimal
-    as_text = wanted(names, len(names))
+    type_tests = arrow.types.is_integer, arrow.types.is_floating, arrow.types.is_decimal
+    as_text = choose_text(names, len(names))
     for a, column in enumerate(table.columns):
-        if any(is_kind(column.type) for is_kind in kinds):
-            numbers = cells.data[:, a] = column.cast("float64", safe=False).to_numpy()
-            for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
-                cells.faults[a] = [(row, str(numbers[row]))]
+        if any(is_numeric(column.type) for is_numeric in type_tests):
+            numbers = column.cast("float64", safe=False).to_numpy()
+            cells.data[:, a] = numbers
+            infinite_rows = np.flatnonzero(np.isinf(numbers))
+            if len(infinite_rows):
+                row = int(infinite_rows[0])
+                cells.bad_cells[a] = [(row, str(numbers[row]))]
         else:
-            cells.worded.add(a)
-            cells.faults[a] = [(0, str(column[0]))]
+            cells.text_columns.add(a)
+            cells.bad_cells[a] = [(0, str(column[0]))]
         if a in as_text:
             cells.texts[a] = ["" if v is None else str(v) for v in column.to_pylist()]
     return cells

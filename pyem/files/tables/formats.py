@@ -1,4 +1,10 @@
-"""What kind of file this is, by its first bytes, and how to open it."""
+"""Recognising what kind of file a table is in, and opening it.
+
+A file is recognised by its first bytes, never by its name. Many formats that pyem
+cannot read are recognised too, so that the error can say what the file is. `reader`
+uses this module to get a path that can be read more than once, and a `Text` for plain
+text, gzipped text or a sheet of a workbook.
+"""
 
 import csv
 import errno
@@ -17,8 +23,10 @@ from typing import IO, Any
 
 from ..writing import AnyPath
 
-LONGEST = 4_000_000  # characters in a line
-KINDS = {
+LONGEST_LINE = 4_000_000  # in characters; only the first lines are checked
+# The kind of file that starts with each sequence of bytes. A kind that pyem can read is
+# one word. Any other is a phrase that completes the message "this is ...".
+SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"PAR1": "parquet",
     b"PK\x03\x04": "a zip archive",
@@ -41,11 +49,14 @@ KINDS = {
     b"\x89PNG": "a PNG picture",
     b"\xff\xd8\xff": "a JPEG picture",
 }
-ARCHIVES = {"xl/workbook.xml": "xlsx", "content.xml": "an OpenDocument file (.ods)"}
+# The kind of file that a zip archive is, if it has a member of this name.
+ZIP_MEMBERS = {"xl/workbook.xml": "xlsx", "content.xml": "an OpenDocument file (.ods)"}
 
 
 @dataclass(frozen=True)
 class Text:
+    """A text file, plain or gzipped, that can be opened any number of times."""
+
     path: Path
     encoding: str
     gzipped: bool = False
@@ -55,35 +66,53 @@ class Text:
         return opener(self.path, "rt", encoding=self.encoding, newline="")
 
     def for_numpy(self) -> AbstractContextManager[Any]:
-        """It reads a path faster than a file, but would go by a misleading suffix."""
+        """Return a context manager that gives numpy.loadtxt a path or an open file.
+
+        NumPy reads a path faster, but decompresses it according to its suffix, which
+        may be misleading. So it gets an open file if compression could be involved.
+        """
         packed = self.gzipped or self.path.suffix in (".gz", ".bz2", ".xz", ".lzma")
         return self.open() if packed else nullcontext(self.path)
 
     def head(self, skip: int) -> list[str]:
-        """Enough lines to judge by, however many comments come first."""
-        lines, rows, size = list[str](), 0, 0
+        """Return enough of the first lines to guess the layout from.
+
+        Reading stops after 200 rows or 65,536 characters, but not before 5 rows. The
+        first `skip` lines are returned but not counted. Nor, within the first 10,000
+        lines, are comments and blank lines. Raises UnicodeError for a null character,
+        and ValueError for a line that is too long or for a Weka file.
+        """
+        lines: list[str] = []
+        n_rows = n_characters = 0
         with self.open() as file:
-            while (rows < 5 or (rows < 200 and size < 2**16)) and (
-                line := file.readline(LONGEST)
-            ):
+            while n_rows < 5 or (n_rows < 200 and n_characters < 2**16):
+                line = file.readline(LONGEST_LINE)
+                if not line:
+                    break
                 if "\0" in line:
                     raise UnicodeError
-                if len(line) == LONGEST:
+                if len(line) == LONGEST_LINE:
                     raise ValueError(
-                        f"a line is over the limit of {LONGEST:,} characters"
+                        f"a line is over the limit of {LONGEST_LINE:,} characters"
                     )
                 if line.lower().startswith("@relation"):
-                    raise refusal("a Weka file (.arff)")
+                    raise unsupported_format("a Weka file (.arff)")
                 lines.append(line)
-                # A long quoted cell, or a preamble, has lines with no digits.
-                if len(lines) > skip and (
-                    line.lstrip()[:1] not in "#%" or len(lines) > 10**4
-                ):
-                    rows += any(map(str.isdigit, line)) or len(lines) > 10**4
-                    size += len(line)
+                count_every_line = len(lines) > 10**4
+                is_comment_or_blank = line.lstrip()[:1] in ("#", "%", "")
+                if len(lines) > skip and (count_every_line or not is_comment_or_blank):
+                    n_characters += len(line)
+                    # A line with no digit is not counted as a row, because it may be
+                    # part of a preamble or of a long quoted cell.
+                    if count_every_line or any(map(str.isdigit, line)):
+                        n_rows += 1
         return lines
 
     def last_line(self) -> int:
+        """Return the number, from 1, of the last line that is not blank.
+
+        A file with no line break gives 0.
+        """
         with self.open() as file:
             lines = trailing = 0
             while block := file.read(2**20):
@@ -94,34 +123,47 @@ class Text:
 
 
 def kind_of(path: Path) -> str:
-    """One of KINDS' values, "xlsx" or "text"."""
+    """Return "text", "gzip", "xlsx", "npy" or "parquet" for a file that pyem reads.
 
-    def of(file: IO[bytes] | gzip.GzipFile) -> str:
+    "gzip" means gzipped text. For any other known format, the result is a phrase for
+    `unsupported_format`. A file that is not recognised is taken to be text.
+    """
+
+    def by_signature(file: IO[bytes] | gzip.GzipFile) -> str:
         with file:
             start = file.read(16)
-        return next(
-            (kind for magic, kind in KINDS.items() if start.startswith(magic)), "text"
-        )
+        for signature, kind in SIGNATURES.items():
+            if start.startswith(signature):
+                return kind
+        return "text"
 
-    kind = of(open(path, "rb"))  # noqa: SIM115
-    if kind == "gzip" and (inner := of(gzip.open(path))) != "text":  # noqa: SIM115
-        return inner if " " in inner else f"a gzipped {inner} file"
+    kind = by_signature(open(path, "rb"))  # noqa: SIM115
+    if kind == "gzip":
+        inner = by_signature(gzip.open(path))  # noqa: SIM115
+        if inner != "text":
+            is_phrase = " " in inner
+            return inner if is_phrase else f"a gzipped {inner} file"
     if kind == "a zip archive" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
         if all(name.endswith(".npy") for name in names):
             return "a NumPy archive (.npz)"
-        return next((ARCHIVES[name] for name in names if name in ARCHIVES), kind)
+        return next((ZIP_MEMBERS[name] for name in names if name in ZIP_MEMBERS), kind)
     return kind
 
 
-def refusal(kind: str) -> ValueError:
+def unsupported_format(kind: str) -> ValueError:
+    """Return the error for a kind of file that pyem cannot read."""
     return ValueError(
         f"this is {kind}. Save the table as CSV, gzipped CSV, .xlsx, Parquet or .npy"
     )
 
 
-def library(module: str, what: str) -> Any:
+def import_optional(module: str, what: str) -> Any:
+    """Import a module, or raise ImportError with how to install it.
+
+    `what` names the kind of file that needs the module, as in "a Parquet file".
+    """
     try:
         return import_module(module)
     except ImportError:
@@ -133,7 +175,12 @@ def library(module: str, what: str) -> Any:
 
 @contextmanager
 def rereadable(path: AnyPath) -> Iterator[Path]:
-    """The layout is judged before the rows are read, so a pipe is first saved."""
+    """Give the path of a regular file with the content of `path`.
+
+    A table is read at least twice, first for its layout and then for its rows. So a
+    pipe, or "-" for standard input, is copied to a file that lasts until the block
+    ends.
+    """
     if path != "-" and os.path.isfile(path):
         yield Path(path)
         return
@@ -148,6 +195,7 @@ def rereadable(path: AnyPath) -> Iterator[Path]:
 
 
 def standard_input() -> IO[bytes]:
+    """Return standard input as bytes, or raise OSError if it is closed."""
     if sys.stdin is None:
         raise OSError(errno.EBADF, "it is closed", "standard input")
     return sys.stdin.buffer
@@ -155,52 +203,60 @@ def standard_input() -> IO[bytes]:
 
 @contextmanager
 def sheet_as_csv(
-    path: Path, sheet: str | int | None, commas: bool, notes: list[str]
+    path: Path, sheet: str | int | None, decimal_commas: bool, notes: list[str]
 ) -> Iterator[Text]:
-    """A sheet has titles, units and totals as a text table does, so it becomes one."""
-    openpyxl = library("openpyxl", "an .xlsx file")
+    """Give one sheet of an .xlsx workbook as a temporary CSV file.
+
+    A sheet can have titles, units and totals just as a text table can, so it is read by
+    the same code. `sheet` is a name, a number from 1, or None for the first, which adds
+    a note to `notes` if there are others. With `decimal_commas`, numbers are written
+    with commas, to match cells of text that have them. Raises ValueError if there is no
+    such sheet, or if the workbook is damaged.
+    """
+    openpyxl = import_optional("openpyxl", "an .xlsx file")
+
+    def with_decimal_mark(cell: Any) -> Any:
+        if decimal_commas and type(cell) is float:
+            return str(cell).replace(".", ",")
+        return cell
+
     with open(path, "rb") as file, tempfile.TemporaryDirectory() as folder:
         text = Text(Path(folder, "sheet"), "utf-8")
-        with unreadable("an .xlsx workbook"):
-            pages = openpyxl.load_workbook(
-                file, read_only=True, data_only=True
-            ).worksheets
-        titles = [page.title for page in pages]
-        keys = {str(i + 1): page for i, page in enumerate(pages)} | dict(
-            zip(titles, pages)
-        )
-        if (page := keys.get("1" if sheet is None else str(sheet))) is None:
+        with reading_as("an .xlsx workbook"):
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            worksheets = workbook.worksheets
+        titles = [worksheet.title for worksheet in worksheets]
+        # A sheet is found by its number or its title, and the title wins a clash.
+        by_key = {str(i + 1): worksheet for i, worksheet in enumerate(worksheets)}
+        by_key.update(zip(titles, worksheets))
+        worksheet = by_key.get("1" if sheet is None else str(sheet))
+        if worksheet is None:
             raise ValueError(f"there is no sheet {sheet!r}. It has {titles}")
         if sheet is None:
-            page = pages[0]
-            notes += [f"read the first sheet of {titles}; --sheet picks one"] * (
-                len(pages) > 1
-            )
-        with unreadable("an .xlsx workbook"):
-            page.reset_dimensions()  # Some writers state them wrongly.
-            rows = [
-                [
-                    str(c).replace(".", ",") if commas and type(c) is float else c
-                    for c in row
-                ]
-                for row in page.values
-            ]
+            worksheet = worksheets[0]
+            if len(worksheets) > 1:
+                notes.append(f"read the first sheet of {titles}; --sheet picks one")
+        with reading_as("an .xlsx workbook"):
+            worksheet.reset_dimensions()  # Some programs record a sheet's size wrongly.
+            rows = [list(map(with_decimal_mark, row)) for row in worksheet.values]
         width = max(map(len, rows), default=0)
-        while rows and all(
-            cell is None for cell in rows[-1]
-        ):  # Formatting outlasts data.
+        # Rows below the data are stored if they are formatted, though they are empty.
+        while rows and all(cell is None for cell in rows[-1]):
             rows.pop()
         with open(text.path, "w", encoding="utf-8", newline="") as out:
             csv.writer(out, quoting=csv.QUOTE_ALL).writerows(
                 [*row, *[None] * (width - len(row))] for row in rows
             )
-        del rows
+        del rows  # Free the memory before the caller reads the file.
         yield text
 
 
 @contextmanager
-def unreadable(what: str) -> Iterator[None]:
-    """Parsers of binary formats raise many kinds of error."""
+def reading_as(what: str) -> Iterator[None]:
+    """Turn any error but MemoryError into a ValueError: "not readable as `what`".
+
+    The parsers of binary formats raise many kinds of error for a damaged file.
+    """
     try:
         yield
     except MemoryError:
