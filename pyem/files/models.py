@@ -1,4 +1,10 @@
-"""Model files: JSON, as docs/files.md describes. Loading one runs no code."""
+"""Saving fitted estimators as JSON, and loading them again.
+
+Unlike a pickle, a model file can be loaded without running any code from it. Each
+estimator converts itself to and from a dictionary, called its document, with the help
+of `estimator.documents`. This module adds the format's name and version, handles the
+file, and picks the class to load. docs/files.md describes the format.
+"""
 
 import json
 import os
@@ -25,26 +31,40 @@ def save(model: Model, path: AnyPath) -> None:
 
 
 def dumps(model: Model) -> str:
+    """Return the text of a fitted estimator's model file, with a line for each key.
+
+    Raises TypeError if `model` is not a pyem estimator, and ValueError if its labels or
+    parameters cannot be written as JSON.
+    """
     if not isinstance(model, Model):
         raise TypeError(
             f"cannot save a {type(model).__name__}: it is no pyem estimator"
         )
     document = {"format": "pyem", "version": documents.VERSION} | model.to_document()
     if isinstance(model, Perceptron | MixtureClassifier):
+        # This raises an error for labels that `loads` would refuse.
         documents.classes(model.classes_.tolist())
     lines = (
-        f"  {json.dumps(key)}: {json.dumps(value, default=_plain, allow_nan=False)}"
+        f"  {json.dumps(key)}: {json.dumps(value, default=_jsonable, allow_nan=False)}"
         for key, value in document.items()
     )
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def load(path: AnyPath) -> Model:
-    """Read what `save` wrote. The model predicts bit for bit as the saved one did."""
+    """Read the estimator that `save` wrote. It predicts bit for bit as that one did.
+
+    Raises ValueError if the file is not a model file, or is damaged.
+    """
     return loads(Path(path).read_bytes(), os.fspath(path))
 
 
 def loads(content: bytes, name: str) -> Model:
+    """Return the estimator that the content of a model file describes.
+
+    `name` stands for the file in messages. Raises ValueError if the content is not a
+    model file, is damaged, or has a version that this release cannot read.
+    """
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -55,18 +75,24 @@ def loads(content: bytes, name: str) -> Model:
         raise ValueError(f'{name} is not a model file: it lacks "format": "pyem"')
     documents.check_version(document, name)
     try:
-        kinds = BayesianGaussianMixture, Perceptron, MixtureClassifier
-        kind = next(
-            (k for k in kinds if document["estimator"] == k.KIND), GaussianMixture
+        other_classes = BayesianGaussianMixture, Perceptron, MixtureClassifier
+        estimator_class = next(
+            (cls for cls in other_classes if document["estimator"] == cls.KIND),
+            GaussianMixture,
         )
-        return kind.from_document(document)
+        return estimator_class.from_document(document)
     except KeyError as error:
         raise ValueError(f"{name} is damaged: it lacks {error}") from None
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{name} is damaged: {error}") from None
 
 
-def _plain(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
+    """Convert a value that the json module cannot write into one that it can.
+
+    An estimator inside another becomes its document, and a random generator becomes
+    null. Raises ValueError for a value of an unknown type.
+    """
     if isinstance(value, Model):
         return value.to_document()
     if isinstance(value, np.random.Generator | np.random.RandomState):
