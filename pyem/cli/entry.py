@@ -1,7 +1,10 @@
-"""Finds the command, runs it, and turns an error into one line and a status.
+"""The entry point, which runs a command and turns any error into a one-line message.
 
-Each command is a module with `EXAMPLES`, `options` and `run`. Only the one that is
-asked for is imported. Results go to standard output, and notes to standard error.
+Each command is a module of this package with three names. `EXAMPLES` lists arguments to
+show in its help, `options(add)` declares its arguments, and `run(args)` does the work
+and may return an exit status. Only the command that is asked for is imported, so those
+that need no NumPy work without it. Results go to standard output, and notes to standard
+error.
 """
 
 import argparse
@@ -16,7 +19,10 @@ from typing import NoReturn
 
 from .. import __version__
 
+# The error numbers from writing to a pipe whose reader has gone, as in `pyem ... |
+# head`.
 CLOSED_PIPE = errno.EPIPE, errno.EINVAL if os.name == "nt" else errno.ESHUTDOWN
+# Each command's name, and its line in the help.
 COMMANDS = {
     "homework": "do both parts of the assignment",
     "play": "open a page to paint points, drag Gaussians and step through EM",
@@ -29,12 +35,19 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exits 0 on success, 1 where `check` finds a mistake, and 2 on any error."""
+    """Run the command in `arguments`, or else in sys.argv, and return the exit status.
+
+    The status is 0 on success, 1 if `check` finds a mistake, and 2 on an error.
+    Following the shell's convention, it is 130 after Ctrl-C and 141 if the reader of
+    the output has gone. For --help, --version and bad arguments, argparse raises
+    SystemExit instead.
+    """
     words = sys.argv[1:] if arguments is None else arguments
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if sys.stdout is None:
         return _fail("standard output is closed")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a file its code page.
+    # On Windows, output that is redirected to a file would use the local code page.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
@@ -49,7 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("interrupted", 130)
     except OSError as error:
         if error.errno in CLOSED_PIPE and not error.filename:
-            # Python flushes again as it exits, and would complain then.
+            # Python flushes standard output again as it exits, and would print an error
+            # about the closed pipe. Send that output to the null device instead.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         place = f"{error.filename}: " if error.filename else ""
@@ -63,16 +77,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = 2) -> int:
+    """Print a message on one line of standard error, and return `status`."""
     print("pyem:", " ".join(message.splitlines()), file=sys.stderr)
     return status
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports a bad argument in one line, without the usage text."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Build a parser that lists every command, with only the chosen one's options."""
     parser = _Parser(
         prog="pyem",
         description="EM for Gaussian mixtures, and the perceptron.",

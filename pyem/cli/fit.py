@@ -1,4 +1,10 @@
-"""pyem fit"""
+"""`pyem fit`: fit a mixture or a classifier to a table.
+
+By default the command searches over numbers of components and covariance types with
+`select`. With --label it fits a `MixtureClassifier` instead. It can then save the
+model, its history and a plot, and compute bootstrap standard errors. The `summary`
+module formats what it prints.
+"""
 
 import argparse
 import json
@@ -20,8 +26,16 @@ from ..mixture import GaussianMixture
 from ..selection import Selection, select
 from ..uncertainty import MOST_RESAMPLES, bootstrap
 from . import summary
-from .inputs import TABLE_HELP, read, table_options
-from .options import ANIMATIONS, PICTURES, Add, note, path, plot_kind, whole
+from .inputs import TABLE_HELP, read_input, table_options
+from .options import (
+    ANIMATIONS,
+    PICTURES,
+    AddArgument,
+    nonempty_path,
+    note,
+    plot_suffix,
+    whole_number,
+)
 
 EXAMPLES = [
     "points.csv -k 3 --out model.json --plot clusters.png",
@@ -29,17 +43,17 @@ EXAMPLES = [
 ]
 
 
-def options(add: Add) -> None:
+def options(add: AddArgument) -> None:
     add("file", metavar="FILE", help=TABLE_HELP)
     add(
         "-k",
-        type=_sizes,
+        type=_component_range,
         default=range(1, 10),
         help="components, or a range to choose from (1-9)",
     )
     add(
         "--covariance",
-        type=_types,
+        type=_covariance_types,
         metavar="TYPE",
         help=f"one or more of {', '.join(FORMS)}, or mclust's codes (all; with "
         "--label, full)",
@@ -69,21 +83,27 @@ def options(add: Add) -> None:
     )
     add(
         "--bootstrap",
-        type=whole(2, MOST_RESAMPLES),
+        type=whole_number(2, MOST_RESAMPLES),
         metavar="N",
         help="print standard errors, from N resamples",
     )
-    add("--seed", type=whole(0), default=0, metavar="N", help="for the starts (0)")
-    add("--out", type=path, metavar="MODEL.json", help="save the model")
+    add(
+        "--seed",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="for the starts (0)",
+    )
+    add("--out", type=nonempty_path, metavar="MODEL.json", help="save the model")
     add(
         "--history",
-        type=path,
+        type=nonempty_path,
         metavar="FILE.csv",
         help="save every iteration's parameters",
     )
     add(
         "--plot",
-        type=path,
+        type=nonempty_path,
         metavar="FILE",
         help=".png, .svg or .pdf; .gif or .html shows plain EM run",
     )
@@ -91,10 +111,16 @@ def options(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
+    """Fit a model to `args.file`, write the files asked for, and print a summary.
+
+    The options and output paths are checked first, so that a mistake in them is
+    reported before a long fit and not after it.
+    """
+    # Refuse a -k that is too large even for the smallest model, in one column.
     check_size(form_named("spherical"), args.k[-1], 1)
     check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
-    animated = plot_kind(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
-    for_mixtures = {
+    animated = plot_suffix(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
+    mixture_only = {
         "--history": args.history,
         "--init": args.init != "auto",
         "--noise": args.noise,
@@ -102,11 +128,11 @@ def run(args: Namespace) -> None:
         "--criterion": args.criterion != "bic",
         "an animation": animated,
     }
-    if args.label and (given := [name for name, on in for_mixtures.items() if on]):
+    if args.label and (given := [name for name, on in mixture_only.items() if on]):
         raise ValueError(f"--label does not go with {' or '.join(given)}")
     if args.label and len(args.covariance or ()) > 1:
         raise ValueError("--label takes one covariance type")
-    table = read(args, label=args.label, weights=args.weights)
+    table = read_input(args, label=args.label, weights=args.weights)
     if animated and table.shape[1] > 2:
         raise ValueError("an animation needs 1 or 2 columns: pick them with --columns")
     options = {"prior": args.prior, "random_state": args.seed}
@@ -127,9 +153,9 @@ def run(args: Namespace) -> None:
         write_trace(trace_of(model), args.history, table.columns)
     if args.plot:
         _draw(model, selection, table, args.plot, animated)
-    errors = None
+    standard_errors = None
     if args.bootstrap:
-        errors = bootstrap(
+        standard_errors = bootstrap(
             model,
             table,
             args.bootstrap,
@@ -138,14 +164,23 @@ def run(args: Namespace) -> None:
             verbose=sys.stderr.isatty(),
         )
     if args.json:
-        print(json.dumps(summary.as_json(model, selection, table, errors), indent=2))
+        print(
+            json.dumps(
+                summary.as_json(model, selection, table, standard_errors), indent=2
+            )
+        )
     else:
-        print(summary.as_text(model, selection, table, errors))
+        print(summary.as_text(model, selection, table, standard_errors))
 
 
 def _fit_mixture(
     args: Namespace, table: Table, options: dict[str, Any]
 ) -> tuple[GaussianMixture, Selection | None]:
+    """Return the fitted mixture, and the `Selection` that chose it.
+
+    If the arguments fix k, the covariance type and whether there is noise, there is
+    nothing to choose, and the selection is None. `options` are keywords for the fit.
+    """
     types: Any = None if args.covariance == list(FORMS) else args.covariance
     noise: Any = "auto" if args.noise is None else args.noise
     if len(args.k) == len(types or ()) == 1 and noise != "auto":
@@ -167,18 +202,25 @@ def _fit_mixture(
 def _draw(
     model: Any, selection: Selection | None, table: Table, name: str, animated: bool
 ) -> None:
+    """Save a picture or an animation of the fit in the file `name`.
+
+    If there was a selection, a picture has its criterion plotted beside the model.
+    """
     from .. import plot
     from ..plot.drawing import new_figure
 
     if animated:
         plot.animate(model, table, sample_weight=table.weights).save(name)
         return
-    size = 5.5 + min(max(table.shape[1] - 2, 0), 4)
-    figure = new_figure(1.25 * size + 4 * bool(selection), size)
+    # The figure grows by an inch for each column after the second, up to the six shown.
+    height = 5.5 + min(max(table.shape[1] - 2, 0), 4)
+    width = 1.25 * height
     if selection:
-        ax, beside = figure.subplots(1, 2, width_ratios=(1.25 * size, 4))
-        plot.bic(selection, beside)
+        figure = new_figure(width + 4, height)
+        ax, criterion_ax = figure.subplots(1, 2, width_ratios=(width, 4))
+        plot.bic(selection, criterion_ax)
     else:
+        figure = new_figure(width, height)
         ax = figure.subplots()
     if table.labels is None:
         plot.mixture(model, table, ax)
@@ -187,14 +229,17 @@ def _draw(
     plot.save(figure, name)
 
 
-def _types(text: str) -> list[str]:
+def _covariance_types(text: str) -> list[str]:
+    """Parse --covariance, which is "all" or names between commas, into a list."""
     names = list(FORMS) if text == "all" else [name.strip() for name in text.split(",")]
-    for name in set(names) - set(NAMED):
+    if unknown := set(names) - set(NAMED):
+        name = unknown.pop()
         raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(NAMED)}")
     return names
 
 
-def _sizes(text: str) -> range:
+def _component_range(text: str) -> range:
+    """Parse -k, which is a count such as 3 or an inclusive range such as 1-9."""
     match = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", text)
     if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
         raise argparse.ArgumentTypeError(

@@ -1,4 +1,9 @@
-"""pyem homework"""
+"""`pyem homework`: run both parts of the assignment, or write its handout.
+
+`course.homework` does the work, with either the C kernel (`pyem.fast`) or the plain
+Python of `pyem.reference`. With the latter, the tables need nothing installed. The
+pictures are drawn if matplotlib is available.
+"""
 
 from argparse import Namespace
 from importlib import import_module
@@ -7,24 +12,30 @@ from types import ModuleType
 
 from ..course import homework, starter
 from ..datasets import SEED
-from .options import Add, can_draw, path, whole
+from .options import AddArgument, can_draw, nonempty_path, whole_number
 
 EXAMPLES = ["--out results --seed 3", "--starter handout --seed 7"]
 
 
-def options(add: Add) -> None:
+def options(add: AddArgument) -> None:
     add(
         "--out",
-        type=path,
+        type=nonempty_path,
         default="homework",
         metavar="DIR",
         help="for the results (homework)",
     )
     add(
-        "--seed", type=whole(0), metavar="N", help="for the starts, or a starter's data"
+        "--seed",
+        type=whole_number(0),
+        metavar="N",
+        help="for the starts, or a starter's data",
     )
     add(
-        "--starter", type=path, metavar="DIR", help="write a handout there, and no more"
+        "--starter",
+        type=nonempty_path,
+        metavar="DIR",
+        help="write a handout there, and no more",
     )
     add(
         "--backend",
@@ -40,6 +51,7 @@ def options(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
+    """Write the results into `args.out`, or with --starter write only a handout."""
     if args.starter:
         if args.data:
             raise ValueError("--starter makes its own data, from --seed")
@@ -48,7 +60,8 @@ def run(args: Namespace) -> None:
         )
         print(f"Wrote {', '.join(names)} in {args.starter}.")
         return
-    em, out = _backend(args.backend), Path(args.out)
+    em = _backend(args.backend)
+    out = Path(args.out)
     results = homework.run(em, out, args.seed or 0, args.data and Path(args.data))
     if can_draw():
         from ..course import pictures
@@ -62,6 +75,7 @@ def run(args: Namespace) -> None:
 
 
 def _backend(name: str) -> ModuleType:
+    """Import the implementation of EM for --backend, which is "c" or "python"."""
     try:
         return import_module("pyem.fast" if name == "c" else "pyem.reference")
     except ImportError:

@@ -1,4 +1,8 @@
-"""pyem sample"""
+"""`pyem sample`: draw random rows from a saved mixture, and write them as CSV.
+
+The rows are drawn and written in batches, so their number is not limited by memory. The
+columns are laid out so that `pyem predict` can read them with the same model.
+"""
 
 import sys
 from argparse import Namespace
@@ -9,27 +13,30 @@ from ..files.writing import csv_line, csv_text
 from ..rows.arrays import generator
 from . import summary
 from .inputs import BATCH, MODEL_HELP, load_model
-from .options import Add, whole
+from .options import AddArgument, whole_number
 
 EXAMPLES = ["model.json -n 1000"]
 
 
-def options(add: Add) -> None:
+def options(add: AddArgument) -> None:
     add("model", metavar="MODEL", help=MODEL_HELP)
-    add("-n", type=whole(1, 10**10), default=10, metavar="N", help="rows (10)")
-    add("--seed", type=whole(0), metavar="N", help="to repeat a draw")
+    add("-n", type=whole_number(1, 10**10), default=10, metavar="N", help="rows (10)")
+    add("--seed", type=whole_number(0), metavar="N", help="to repeat a draw")
 
 
 def run(args: Namespace) -> None:
-    model, rng = load_model(args.model), generator(args.seed)
+    """Write a header and `args.n` rows, with the 17 digits that preserve a float."""
+    model = load_model(args.model)
+    rng = generator(args.seed)
     if not isinstance(model, Density):
         raise ValueError(f"{args.model} holds a classifier, and sample needs a mixture")
     d = model.n_features_in_
-    names, order = summary.names_of(model), list(range(d))
+    names = summary.names_of(model)
+    order = list(range(d))
     positions = getattr(model, "column_positions_", None)
-    if (
-        not names and positions and positions.width == d
-    ):  # as predict will look for them
+    # `pyem predict` finds unnamed columns by their positions in the file that the model
+    # was fitted on, so write them in that file's order.
+    if not names and positions and positions.width == d:
         order.sort(key=positions.columns.__getitem__)
     sys.stdout.write(csv_line(names or default_names(d)))
     step = max(1, BATCH // d)
