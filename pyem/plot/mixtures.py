@@ -1,4 +1,10 @@
-"""What the plots take for a mixture: an estimator's, or a student's own lists."""
+"""Converting the many forms of a mixture to the one that the plots draw.
+
+A user may pass a fitted estimator, a list of `reference.Gaussian`, or a student's own
+(means, sigmas, priors). `drawn` turns any of them into a `Drawn`, and `drawn_run` does
+the same for every iteration of a run. The rest of this package then needs to know
+nothing about covariance types or where a mixture came from.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +18,11 @@ from ..rows import Array
 from ..rows.arrays import as_dense, as_numbers, as_parameter
 from ..rows.chunks import Rows
 
+# `twin` computes posteriors and likelihoods for mixtures given as lists. It is the C
+# kernel if that has been built, and else the plain Python with the same interface.
 try:
     from .. import fast
-except ImportError:  # In a bare clone, lists are drawn all the same.
+except ImportError:
     twin: Any = reference
 else:
     twin = fast
@@ -22,12 +30,20 @@ else:
 
 @dataclass(frozen=True)
 class Drawn:
-    weights: Array
-    means: Array
-    matrices: Callable[[Array], Array]  # the covariances, of just these columns
+    """A mixture of k Gaussians in d dimensions, with just what the plots need of it."""
+
+    weights: Array  # of shape (k,)
+    means: Array  # of shape (k, d)
+    # Takes the numbers of c columns, and returns the covariance matrices of just those
+    # columns. The shape is (k, c, c), or (1, c, c) if the components share one matrix.
+    matrices: Callable[[Array], Array]
+    # Takes (n, d) points, and returns the Gaussians' posteriors, of shape (n, k).
     posteriors: Callable[[Array], Array]
+    # Takes (n, d) points, and returns their total log-likelihood.
     log_likelihood: Callable[[Any], float]
-    box: Array | None = None  # of any noise, which has the posterior that they leave
+    # The lower and upper corners of any uniform noise, with the shape (2, d). The noise
+    # has whatever weight and posterior the Gaussians leave.
+    box: Array | None = None
 
     @property
     def k(self) -> int:
@@ -38,12 +54,15 @@ class Drawn:
         return self.means.shape[1]
 
     def outlines(self, columns: tuple[int, ...]) -> Array:
-        """A 3 x 2 matrix for each component, which maps a unit shape's [*point, 1].
+        """Return each component's outline in one or two columns, with shape (k, 3, 2).
 
-        In two columns that is the 1-sigma ellipse, from CIRCLE. In one it is the
-        weighted density, from BELL.
+        An outline is an affine map, which takes a point (x, y) of a standard shape to
+        [x, y, 1] @ outline. In two columns it maps `drawing.CIRCLE` to the ellipse at 1
+        sigma. In one, it maps `drawing.BELL` to the component's density times its
+        weight.
         """
-        picked, maps = np.array(columns), np.zeros((self.k, 3, 2))
+        picked = np.array(columns)
+        maps = np.zeros((self.k, 3, 2))
         roots = np.linalg.cholesky(self.matrices(picked))
         maps[:, : len(picked), : len(picked)] = roots.mT
         maps[:, 2, : len(picked)] = self.means[:, picked]
@@ -53,7 +72,11 @@ class Drawn:
 
 
 def drawn(model: Any) -> Drawn:
-    """From a fitted estimator, a list of Gaussians, or (means, sigmas, priors)."""
+    """Convert a fitted estimator, a list of Gaussians, or (means, sigmas, priors).
+
+    In the last form the means have the shape (k, d), and the others (k,). A `Drawn` is
+    returned as it is. Raises ValueError for anything else.
+    """
     if isinstance(model, Drawn):
         return model
     if hasattr(model, "as_mixture"):
@@ -72,15 +95,19 @@ def drawn(model: Any) -> Drawn:
             "a mixture to plot is a fitted model, a list of Gaussians "
             f"or (means, sigmas, priors), but this is {brief(model)}: {error}"
         ) from None
-    return _circles(means, sigmas, priors)
+    return _of_spherical(means, sigmas, priors)
 
 
 def drawn_run(run: Any) -> list[Drawn]:
-    """From a fitted GaussianMixture, an `em.Run`, or a list of what `drawn` takes."""
+    """Return the mixture at each iteration of a run, starting with the first.
+
+    `run` is a fitted GaussianMixture, an `em.Run`, a `Collapse`, or a list of what
+    `drawn` takes. Raises ValueError if it has no steps, or if they differ in shape.
+    """
     if hasattr(run, "as_mixture"):
         from ..files.histories import trace_of
 
-        return [of_mixture(moment.mixture) for moment in trace_of(run)]
+        return [of_mixture(entry.mixture) for entry in trace_of(run)]
     try:
         steps = getattr(run, "history", run)
         mixtures = [drawn(getattr(step, "parameters", step)) for step in steps]
@@ -94,6 +121,7 @@ def drawn_run(run: Any) -> list[Drawn]:
 
 
 def of_mixture(m: Any) -> Drawn:
+    """Convert a `gaussians.Mixture`, the type that holds an estimator's parameters."""
     return Drawn(
         m.weights,
         m.means,
@@ -106,19 +134,19 @@ def of_mixture(m: Any) -> Drawn:
     )
 
 
-def _circles(means: Array, sigmas: Array, priors: Array) -> Drawn:
+def _of_spherical(means: Array, sigmas: Array, priors: Array) -> Drawn:
+    """Convert spherical Gaussians with (k, d) means, and (k,) sigmas and priors."""
     gaussians = list(
         map(reference.Gaussian, means.tolist(), sigmas.tolist(), priors.tolist())
     )
 
     def posteriors(points: Array) -> Array:
-        shares, whole = (
-            np.tile(priors, (len(points), 1)),
-            np.isfinite(points).all(axis=1),
-        )
-        if whole.any():
-            shares[whole] = twin.e_step(points[whole], gaussians)
-        return shares
+        # A point with a missing value gets the priors.
+        result = np.tile(priors, (len(points), 1))
+        complete = np.isfinite(points).all(axis=1)
+        if complete.any():
+            result[complete] = twin.e_step(points[complete], gaussians)
+        return result
 
     return Drawn(
         priors,

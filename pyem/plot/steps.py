@@ -1,4 +1,10 @@
-"""What the player says of each step: its meaning, its formulas and its code."""
+"""The explanation that an animation shows beside each step of an algorithm.
+
+A `Step` has a sentence, some formulas and the name of the function that carries it out.
+`of_em` gives the steps of EM, and `PERCEPTRON` those of the perceptron. `listing` takes
+those functions' code from pyem's own source files, so that the player shows the code as
+it is. In the formulas, _j stands for a subscript.
+"""
 
 import ast
 import re
@@ -7,7 +13,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-_SPREADS = {
+_COVARIANCE_UPDATES = {
     "spherical": "σ_j² = Σ_n P(j|x_n) ‖x_n − μ_j‖² / (d N_j)",
     "diag": "σ_j² = Σ_n P(j|x_n) (x_n − μ_j)² / N_j, in each column",
     "full": "C_j = Σ_n P(j|x_n) (x_n − μ_j)(x_n − μ_j)′ / N_j",
@@ -15,9 +21,11 @@ _SPREADS = {
 
 
 class Step(NamedTuple):
+    """What an animation says about one kind of step."""
+
     meaning: str
     formulas: list[str]
-    function: str  # that does it
+    function: str  # the name of the function that carries out the step
 
 
 def of_em(
@@ -26,10 +34,16 @@ def of_em(
     fixed: Collection[str] = (),
     more: Sequence[str] = (),
 ) -> dict[str, Step]:
-    """In formulas, _j is a subscript."""
+    """Return the steps of EM for one kind of model, under "start", "E" and "M".
+
+    `shape` is "spherical", "diag" or "full", and `tied` says that the components share
+    one covariance. `fixed` names the parameters that the M-step leaves alone, out of
+    "weights", "means" and "covariances". `more` holds lines to add to its formulas.
+    """
+    pooled = ", pooled over j" if tied else ""
     updates = {
         "means": "μ_j = Σ_n P(j|x_n) x_n / N_j",
-        "covariances": _SPREADS[shape] + ", pooled over j" * tied,
+        "covariances": _COVARIANCE_UPDATES[shape] + pooled,
         "weights": "P(j) = N_j / N",
     }
     lines = ["N_j = Σ_n P(j|x_n)", *(updates[n] for n in updates if n not in fixed)]
@@ -68,8 +82,11 @@ PERCEPTRON = {
 
 
 @cache
-def _functions(file: str) -> dict[str, list[str]]:
-    """Each one's lines. A long docstring is cut, since the page shows its formulas."""
+def _function_sources(file: str) -> dict[str, list[str]]:
+    """Return the lines of each top-level function in one of pyem's files, by name.
+
+    Docstrings are cut to their first line, since the player shows the formulas itself.
+    """
     source = files("pyem").joinpath(file).read_text("utf-8")
     source = re.sub(r'(?s)(    """[^"\n]+)\n.*?"""', r'\1"""', source)
     nodes = (
@@ -79,8 +96,14 @@ def _functions(file: str) -> dict[str, list[str]]:
 
 
 def listing(file: str, steps: dict[str, Step]) -> list[tuple[str, str]]:
-    """The lines of these steps' functions, each with its step's name."""
+    """Return the code of the steps' functions, as pairs of a line and its step's name.
+
+    `file` is a path within the pyem package, such as "reference.py". Each function is
+    followed by a blank line that belongs to no step.
+    """
     lines = []
     for name, step in steps.items():
-        lines += [(line, name) for line in _functions(file)[step.function]] + [("", "")]
+        lines += [(line, name) for line in _function_sources(file)[step.function]] + [
+            ("", "")
+        ]
     return lines
