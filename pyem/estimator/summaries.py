@@ -1,4 +1,10 @@
-"""A fitted mixture's components, as the rows of a small table."""
+"""Formats a fitted mixture's components as the rows of a small table.
+
+The estimators' `summary` methods, and the bootstrap's, put these rows into a
+`display.Summary`, which prints them as text or shows them in a notebook. Each table is
+a list of rows of text, with the header first. Only the first `MOST_COLUMNS` columns of
+the data are shown.
+"""
 
 import numpy as np
 
@@ -8,6 +14,11 @@ from ..rows import Array
 
 
 def components(m: Mixture, names: list[str]) -> list[list[str]]:
+    """Return a row for each component: its weight, and each column's mean and sigma.
+
+    `names` has a name for each column of the data. A noise component comes last, with
+    the range that it covers in each column.
+    """
     shown = names[:MOST_COLUMNS]
     sigmas = np.broadcast_to(np.sqrt(m.form.diagonal(m.covariances)), m.means.shape)
     rows = [["component", "weight", *shown]]
@@ -21,6 +32,10 @@ def components(m: Mixture, names: list[str]) -> list[list[str]]:
 
 
 def errors(weights: Array, means: Array, names: list[str]) -> list[list[str]]:
+    """Return a row for each component, with the standard errors of its parameters.
+
+    `weights`, (k,), and `means`, (k, d), hold the errors, not the parameters.
+    """
     shown = names[:MOST_COLUMNS]
     rows = np.c_[weights, means[:, : len(shown)]]
     return [
@@ -30,7 +45,8 @@ def errors(weights: Array, means: Array, names: list[str]) -> list[list[str]]:
 
 
 def footnote(d: int) -> str:
-    more = f"; the first {MOST_COLUMNS} of {d} columns" * (d > MOST_COLUMNS)
+    """Return the line that explains a `components` table, for data of `d` columns."""
+    more = f"; the first {MOST_COLUMNS} of {d} columns" if d > MOST_COLUMNS else ""
     return f"(mean, with sigma in brackets{more})"
 
 
