@@ -1,4 +1,9 @@
-"""The homework's pictures, and its player."""
+"""Draws the homework's results, and saves a web page that replays its runs of EM.
+
+`homework.run` needs only the standard library, so everything that needs NumPy or
+matplotlib is here. `pyem homework` calls `draw` if those are installed. The drawing
+itself is done by `pyem.plot`.
+"""
 
 from pathlib import Path
 
@@ -15,6 +20,12 @@ from .homework import Classifier, Fit
 
 
 def draw(fits: list[Fit], classifier: Classifier, out: Path) -> None:
+    """Write the pictures of what `homework.run` returned into the folder `out`.
+
+    Each fit gets a PNG of its Gaussians' paths beside its log-likelihood. The
+    perceptron gets one of its error curve and one of its boundary. player.html replays
+    every fit, step by step.
+    """
     with rc_context({"font.size": 14}):
         for fit in fits:
             figure = new_figure(12, 6)
@@ -26,7 +37,7 @@ def draw(fits: list[Fit], classifier: Classifier, out: Path) -> None:
         ax = plot.mistakes(classifier.training, new_figure(10, 6).subplots())
         ax.set_title("The perceptron's error curve")
         plot.save(ax.figure, out / "perceptron_errors.png")
-        _boundary(classifier, out / "perceptron_boundary.png")
+        _draw_boundary(classifier, out / "perceptron_boundary.png")
     scenes = [
         Scene.of(
             Track(drawn_run(fit.history), fit.log_likelihoods), fit.points, fit.title
@@ -36,13 +47,14 @@ def draw(fits: list[Fit], classifier: Classifier, out: Path) -> None:
     Animation(scenes).save(out / "player.html")
 
 
-def _boundary(classifier: Classifier, path: Path) -> None:
-    points, labels, gaussians, _, (weights, threshold, _, errors) = classifier
+def _draw_boundary(classifier: Classifier, path: Path) -> None:
+    """Save a picture of the best epoch's boundary, the points and the Gaussians."""
+    points, labels, gaussians, _, best = classifier
+    errors = best.errors
 
     def predict(grid: Array) -> Array:
-        return np.where(
-            np.dot(twin.features(grid, gaussians), weights) > threshold, 1, -1
-        )
+        densities = twin.features(grid, gaussians)
+        return np.where(np.dot(densities, best.weights) > best.threshold, 1, -1)
 
     ax = plot.boundary(predict, points, labels, new_figure(7.5, 7.5).subplots())
     for g in gaussians:
