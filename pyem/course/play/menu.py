@@ -1,4 +1,9 @@
-"""What the playground opens with: ready scenes, and data sets."""
+"""The playground's state, and the ready scenes and data sets in its menu.
+
+A `State` holds all that a run of EM depends on. A scene is a state with a chosen start,
+which shows one thing that EM can do, such as stall at a saddle or collapse. A data set
+is a state with no start, so the run begins at random. `playground` runs them.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,26 +12,36 @@ import numpy as np
 
 from ... import datasets, fast
 
+# The name of the scene that `learning` builds. It has no State, since it is not EM.
 PERCEPTRON = "Part II: the perceptron"
-HOW = "Click or drag to add points. Drag a numbered mean, or the square on its outline."
+INSTRUCTIONS = (
+    "Click or drag to add points. Drag a numbered mean, or the square on its outline."
+)
 
 
 @dataclass
 class State:
-    """All that makes a run. It travels to the page and back as JSON."""
+    """The points and settings of one run. It goes to the web page and back as JSON."""
 
-    points: list[list[float]]
-    k: int = 2
-    type: str = "spherical"
-    start: dict[str, Any] | None = None  # weights, means, covariances; or from the seed
+    points: list[list[float]]  # (n, d), where d is 1 or 2
+    k: int = 2  # components
+    type: str = "spherical"  # of the covariances
+    # The first "weights", "means" and "covariances", or None to draw them by the seed.
+    start: dict[str, Any] | None = None
     seed: int = 0
-    fixed: list[str] = field(default_factory=list)
-    names: list[str] = field(default_factory=lambda: ["x", "y"])
-    box: list[list[float]] | None = None  # the view, which painting must not move
-    about: str = ""
+    fixed: list[str] = field(default_factory=list)  # parameters that EM must not change
+    names: list[str] = field(default_factory=lambda: ["x", "y"])  # of the d columns
+    # The view's lower left and upper right corners. They are kept so that the picture
+    # stays still while points are added. None fits the view to the points.
+    box: list[list[float]] | None = None
+    about: str = ""  # the caption
 
 
-def _circles(means: Any, sigma: Any, priors: Any = None) -> dict[str, Any]:
+def _circular_start(means: Any, sigma: Any, priors: Any = None) -> dict[str, Any]:
+    """Return a `State.start` of circular Gaussians at the `means`, (k, 2).
+
+    `sigma` is one number, or one for each. The priors are equal unless given.
+    """
     k = len(means)
     weights = np.full(k, 1 / k) if priors is None else np.array(priors)
     variances = np.square(sigma) * np.ones(k)
@@ -37,46 +52,47 @@ def _circles(means: Any, sigma: Any, priors: Any = None) -> dict[str, Any]:
     }
 
 
-def _blobs(centres: Any, shape: Any = 0.5, n: int = 100) -> list[list[float]]:
+def _blobs(centres: Any, scale: Any = 0.5, n: int = 100) -> list[list[float]]:
+    """Return `n` Gaussian points about each of the `centres`, the same at every call.
+
+    `scale` multiplies standard normal noise: it is a sigma, or a 2 x 2 matrix.
+    """
     noise = np.random.default_rng(1).normal(size=(len(centres), n, 2))
-    return (
-        (np.dot(noise, shape) + np.array(centres)[:, None])
-        .reshape(-1, 2)
-        .round(3)
-        .tolist()
-    )
+    points = np.dot(noise, scale) + np.array(centres)[:, None]
+    return points.reshape(-1, 2).round(3).tolist()
 
 
 def scenes() -> dict[str, State]:
-    two, three = (
-        datasets.rows("two_gauss"),
-        _blobs([[-3, -0.6], [-3, 0.6], [2, -2], [2, 2]], 0.4),
-    )
-    (whole,) = fast.fit(two, fast.initialize(two, 1, 0), 1)[-1]
-    x, y = whole.mean
+    """Return the ready scenes of EM by their names, in the menu's order."""
+    two_clusters = datasets.rows("two_gauss")
+    # The two blobs on the left overlap, and so make one tall cluster.
+    three_clusters = _blobs([[-3, -0.6], [-3, 0.6], [2, -2], [2, 2]], 0.4)
+    # Two copies of the best single Gaussian are a saddle of the likelihood.
+    (single,) = fast.fit(two_clusters, fast.initialize(two_clusters, 1, 0), 1)[-1]
+    x, y = single.mean
     return {
         "A good run": State(
-            two,
-            start=_circles([[-1.5, 2.5], [2, -0.5]], 1),
+            two_clusters,
+            start=_circular_start([[-1.5, 2.5], [2, -0.5]], 1),
             about="Watch the colours sharpen as the circles move, and the curve rise.",
         ),
         "A poor local optimum": State(
-            three,
+            three_clusters,
             k=3,
-            start=_circles([[-3, 0.7], [-3, -0.7], [1, 0]], 1),
+            start=_circular_start([[-3, 0.7], [-3, -0.7], [1, 0]], 1),
             about="Two Gaussians crowd the left, and no small step can help. "
             "At the end, drag one of them across, and watch the curve go higher.",
         ),
         "A saddle": State(
-            two,
-            start=_circles([[x, y], [x + 0.002, y]], whole.sigma),
+            two_clusters,
+            start=_circular_start([[x, y], [x + 0.002, y]], single.sigma),
             about="The two Gaussians start a hair apart. The curve lies flat, as if "
             "converged, until they part. Exactly equal, they never would.",
         ),
         "A collapse": State(
-            [*two, [-3.0, 3.5]],
+            [*two_clusters, [-3.0, 3.5]],
             k=3,
-            start=_circles(
+            start=_circular_start(
                 [[-1, 0], [1.5, 1], [-2.2, 2.8]], [0.5, 0.8, 1], [0.49, 0.49, 0.02]
             ),
             about="Gaussian 2 finds a lone point and shrinks onto it. Watch its sigma.",
@@ -85,7 +101,8 @@ def scenes() -> dict[str, State]:
             _blobs([[-1.5, 0], [1, -1.2], [1, 1.2]], 0.7),
             k=3,
             type="tied-spherical",
-            start=_circles([[-2, 2], [-2.5, 1], [-2, -1.5]], 1) | {"covariances": 0.01},
+            start=_circular_start([[-2, 2], [-2.5, 1], [-2, -1.5]], 1)
+            | {"covariances": 0.01},
             fixed=["weights", "covariances"],
             about="Sigma is held small, so each point goes wholly to its nearest mean: "
             "that is k-means. Drag a square outwards, and the borders soften.",
@@ -94,6 +111,7 @@ def scenes() -> dict[str, State]:
 
 
 def data_sets() -> dict[str, State]:
+    """Return the ready data sets by their names, in the menu's order."""
     faithful = datasets.rows("faithful")
     stripes = _blobs([[0, -1.2], [0, 0], [0, 1.2]], [[1.4, 0.7], [0, 0.2]])
     return {

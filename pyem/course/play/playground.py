@@ -1,4 +1,11 @@
-"""Answers the page's requests. The page holds the state, so nothing is kept here."""
+"""Answers the requests of the playground's web page, by running EM.
+
+The page holds the state (see `menu.State`) and sends it with each request, so nothing
+is kept here between requests. A request may also carry an edit: new points, or a
+dragged Gaussian. `Playground.run` applies the edit, runs plain EM, and returns every
+step in the form that the player in `pyem.plot` draws. `server` calls the methods `run`,
+`save`, `probe` and `ping` by name.
+"""
 
 import base64
 from dataclasses import dataclass, field, replace
@@ -20,40 +27,66 @@ from ...rows.chunks import Rows
 from . import learning, menu, student
 from .menu import PERCEPTRON, State
 
-MOST_POINTS, MOST_COMPONENTS = 2000, 12
-BRIEF, WHOLE = 3, 150  # iterations: while a hand moves, and when it is still
-MOST_PROBED = 10**6  # numbers in a saved page, for pointing at a point: 5 MB
+MOST_POINTS = 2000
+MOST_COMPONENTS = 12
+# While the user drags or paints, the page asks for "brief" runs, so that it keeps up.
+BRIEF_ITERATIONS = 3
+FULL_ITERATIONS = 150
+# A saved page has no server to ask, so it holds each point's densities and posteriors
+# at each step, unless they come to more numbers than this. That many take 5 MB.
+MOST_PROBE_NUMBERS = 10**6
 Json = dict[str, Any]
 
 
 @dataclass
 class Playground:
-    own: dict[str, State] = field(default_factory=dict)  # the user's table
-    program: Path | None = None  # a student's
+    """The menu of scenes and data sets, and a method for each request of the page.
+
+    `tables` holds any data of the user's own, by name. `program` is the file of a
+    student's EM, which is then run beside the right one.
+    """
+
+    tables: dict[str, State] = field(default_factory=dict)
+    program: Path | None = None
 
     def __post_init__(self) -> None:
-        scenes, data_sets = menu.scenes(), self.own | menu.data_sets()
+        scenes = menu.scenes()
+        data_sets = self.tables | menu.data_sets()
         self.states = scenes | data_sets
         self.menu = {"Scenes": [*scenes, PERCEPTRON], "Data": list(data_sets)}
-        if self.program:  # Her program can only take its own steps.
-            self.states = {n: s for n, s in scenes.items() if not s.fixed} | {
+        if self.program:
+            # A student's program fits circular Gaussians and updates every parameter,
+            # so offer only the runs that it can take part in.
+            self.states = {name: s for name, s in scenes.items() if not s.fixed} | {
                 name: replace(state, type="spherical")
                 for name, state in data_sets.items()
             }
             self.menu["Scenes"] = [name for name in scenes if name in self.states]
 
     def page(self) -> str:
+        """Return the page's HTML. It opens on the user's table, or the first scene."""
         settings = {"menu": self.menu, "most": MOST_COMPONENTS, "types": list(CODES)}
-        first = next(iter(self.own or self.states))
+        first = next(iter(self.tables or self.states))
         return player.page(
             settings | {"first": first, "student": bool(self.program)}, live=True
         )
 
     def ping(self, _: Json) -> Json:
+        """Answer with nothing, so that the page knows the server is still running."""
         return {}
 
-    def run(self, request: Json, probed: bool = False) -> Json:
-        """A ready scene, or a state after any painting or dragging."""
+    def run(self, request: Json, for_saving: bool = False) -> Json:
+        """Run EM as the request asks, and return the run for the page to draw.
+
+        The request has either "scene", a name from the menu, or "state", the fields of
+        a `State`. It may also have "drag", the arguments of `_after_drag`; "paint", a
+        list of new points; and "brief", to take only a few iterations.
+
+        The answer is `Scene.for_browser`'s, and "parting", which says where a student's
+        run first goes wrong. A live page also gets the new "state" and each iteration's
+        "parameters". With `for_saving`, it gets "probes" in their place: `_probe` of
+        every iteration, as float32 in base64.
+        """
         if request.get("scene") == PERCEPTRON:
             return learning.for_browser()
         state = (
@@ -61,36 +94,46 @@ class Playground:
             if "scene" in request
             else State(**request["state"])
         )
-        state = _dragged(state, **request["drag"]) if "drag" in request else state
-        state = _painted(state, request.get("paint", []))
-        scene, mixtures = _scene(state, BRIEF if request.get("brief") else WHOLE)
+        state = _after_drag(state, **request["drag"]) if "drag" in request else state
+        state = _after_painting(state, request.get("paint", []))
+        brief = request.get("brief")
+        iterations = BRIEF_ITERATIONS if brief else FULL_ITERATIONS
+        scene, mixtures = _run_em(state, iterations)
         parting = None
-        if self.program and mixtures and not request.get("brief"):
-            scene, parting = student.beside(scene, mixtures[0], self.program)
+        if self.program and mixtures and not brief:
+            scene, parting = student.with_student_run(scene, mixtures[0], self.program)
         elif self.program:
-            scene = student.awaited(scene, self.program)
+            scene = student.with_placeholder(scene, self.program)
         run = scene.for_browser() | {"parting": parting}
-        if probed:
+        if for_saving:
+            probes = []
             numbers = len(mixtures) * len(scene.data) * (2 * state.k + 1)
-            probes = [_probe(m, scene.data) for m in mixtures if numbers <= MOST_PROBED]
-            return run | {
-                "probes": base64.b64encode(np.array(probes, "<f4").tobytes()).decode()
-            }
-        parameters = list(map(_parameters, mixtures))
+            if numbers <= MOST_PROBE_NUMBERS:
+                probes = [_probe(mixture, scene.data) for mixture in mixtures]
+            packed = np.array(probes, "<f4").tobytes()
+            return run | {"probes": base64.b64encode(packed).decode()}
+        parameters = list(map(_as_start, mixtures))
         box = [corner.tolist() for corner in scene.limits]
-        state = replace(state, start=next(iter(parameters), None), box=box)
-        about = f"{run['about']} {menu.HOW}".strip()
+        state = replace(state, start=parameters[0] if parameters else None, box=box)
+        about = f"{run['about']} {menu.INSTRUCTIONS}".strip()
         return run | {"state": vars(state), "parameters": parameters, "about": about}
 
     def save(self, request: Json) -> Json:
-        return {"page": player.page({"runs": [self.run(request, probed=True)]})}
+        """Return, under "page", the HTML of a player of this run that works offline."""
+        return {"page": player.page({"runs": [self.run(request, for_saving=True)]})}
 
     def probe(self, request: Json) -> list[float]:
+        """Return `_probe` of the state's first point, under the state's start.
+
+        The page sends a state that has only the point under the pointer, and the
+        iteration on show as its start.
+        """
         state = State(**request["state"])
-        return _probe(_start(state), _data(state))[0].tolist()
+        return _probe(_start_mixture(state), _checked_points(state))[0].tolist()
 
 
-def _data(state: State) -> Array:
+def _checked_points(state: State) -> Array:
+    """Return the state's points, (n, d). Raises ValueError beyond the size limits."""
     if len(state.points) > MOST_POINTS or not 1 <= state.k <= MOST_COMPONENTS:
         raise ValueError(
             f"the limits are {MOST_POINTS:,} points and {MOST_COMPONENTS} components"
@@ -99,13 +142,15 @@ def _data(state: State) -> Array:
     return as_parameter(np.reshape(state.points, shape), "the points", shape)
 
 
-def _start(state: State) -> Mixture:
+def _start_mixture(state: State) -> Mixture:
+    """Return the state's start as a mixture. The state must have a start."""
     return GaussianMixture.from_parameters(
         **state.start or {}, covariance_type=state.type
     ).as_mixture()
 
 
-def _parameters(m: Mixture) -> Json:
+def _as_start(m: Mixture) -> Json:
+    """Return a mixture's parameters as lists, in the form of `State.start`."""
     parts = m.weights, m.means, m.form.public(m.covariances)
     return {
         name: part.tolist()
@@ -113,36 +158,45 @@ def _parameters(m: Mixture) -> Json:
     }
 
 
-def _painted(state: State, points: list[list[float]]) -> State:
-    more = [point[: len(state.names)] for point in points]
-    # A start that was drawn from a handful of points should not outlive them.
-    start = None if more and len(state.points) < 10 * state.k else state.start
-    return replace(state, points=state.points + more, start=start)
+def _after_painting(state: State, points: list[list[float]]) -> State:
+    """Return the state with the `points` added. In 1-D, only their x is kept."""
+    added = [point[: len(state.names)] for point in points]
+    # A start that was drawn from only a handful of points would not suit the new ones,
+    # so it is dropped, and the run draws another.
+    start = None if added and len(state.points) < 10 * state.k else state.start
+    return replace(state, points=state.points + added, start=start)
 
 
-def _dragged(state: State, part: str, j: int, to: list[float]) -> State:
-    """With a mean at that place, or with a covariance scaled to reach it at 1 sigma."""
-    m = _start(state)
-    means, covariances, own = (
-        m.means.copy(),
-        m.covariances.copy(),
-        0 if m.form.tied else j,
-    )
+def _after_drag(state: State, part: str, j: int, to: list[float]) -> State:
+    """Return the state after component `j` of its start is dragged to the point `to`.
+
+    If `part` is "mean", the mean moves there. Otherwise the covariance is scaled, so
+    that its 1-sigma outline passes through that point.
+    """
+    m = _start_mixture(state)
+    means = m.means.copy()
+    covariances = m.covariances.copy()
+    index = 0 if m.form.tied else j  # Tied components share one covariance.
     if part == "mean":
         means[j] = to[: m.d]
     else:
         offset = to[: m.d] - means[j]
-        square = offset @ np.linalg.solve(
-            m.form.matrices(covariances, m.d)[own], offset
-        )
-        covariances[own] *= max(square, 1e-4)
+        matrix = m.form.matrices(covariances, m.d)[index]
+        squared_mahalanobis = offset @ np.linalg.solve(matrix, offset)
+        # The floor keeps a drag onto the mean itself from leaving no width at all.
+        covariances[index] *= max(squared_mahalanobis, 1e-4)
     return replace(
-        state, start=_parameters(Mixture(m.form, m.weights, means, covariances))
+        state, start=_as_start(Mixture(m.form, m.weights, means, covariances))
     )
 
 
-def _scene(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
-    X = _data(state)
+def _run_em(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
+    """Run plain EM from the state, for at most `iterations`.
+
+    Returns the scene to draw, and the mixture at the start and after each iteration.
+    With too few distinct points there are no mixtures, and the scene asks for more.
+    """
+    X = _checked_points(state)
     box: Any = state.box and tuple(as_parameter(state.box, "the view", (2, 2)))
     title = f"EM, {state.k} {state.type} components"
     scene = partial(Scene, title, state.names, X, None, box=box)
@@ -157,7 +211,8 @@ def _scene(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
     model.set_params(
         **{f"{name}_init": part for name, part in (state.start or {}).items()}
     )
-    if not state.start and state.fixed:  # What is held must come from somewhere.
+    if not state.start and state.fixed:
+        # Fixed parameters need values, and there is no start to take them from.
         model.set_params(
             weights_init=np.full(state.k, 1 / state.k), covariances_init=X.var() / 200
         )
@@ -169,7 +224,13 @@ def _scene(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
 
 
 def _probe(m: Mixture, X: Array) -> Array:
-    """For each row, the logarithms of each p(x|j), of p(x), and of each P(j|x)."""
+    """Return what the page shows for a point under the pointer, for each row of X.
+
+    The result is (n, 2k + 1): the logarithms of each p(x|j), of p(x), and of each
+    P(j|x). They are clipped, since neither JSON nor float32 could hold every value.
+    """
+    # With every weight at 1, the joint p(x|j) P(j) is the density itself.
     densities = m.replace(weights=np.ones(m.k)).each("log_joint", Rows(X))
-    joint, total = m.each("log_joint", Rows(X)), m.each("log_density", Rows(X))[:, None]
+    joint = m.each("log_joint", Rows(X))
+    total = m.each("log_density", Rows(X))[:, None]
     return np.hstack((densities, total, joint - total)).clip(-1e30, 1e30)

@@ -1,4 +1,12 @@
-"""The playground's server. It answers only this machine, and only with its token."""
+"""The playground's HTTP server, which answers only this machine.
+
+A GET of / returns the web page. A POST to one of `ACTIONS` calls the `Playground`
+method of that name with the request's JSON, and returns the result as JSON.
+
+Any site that is open in the user's browser can send requests to 127.0.0.1. So each
+request must carry the random token in the address that `pyem play` prints, and must
+name this machine as its Host.
+"""
 
 import json
 import secrets
@@ -10,7 +18,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from .playground import Playground
 
-MOST_BYTES = 500_000  # of a request: five times what 2,000 points need
+MOST_BYTES = 500_000  # in a request's body: five times what 2,000 points need
 ACTIONS = "/run", "/save", "/probe", "/ping"
 HEADERS = {
     "Cache-Control": "no-store",
@@ -23,25 +31,39 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
+    """Serves a playground on 127.0.0.1. A `port` of 0 takes any that is free.
+
+    `address` is the URL to open, and includes the token.
+    """
+
     def __init__(self, playground: Playground, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.playground, self.token = playground, secrets.token_urlsafe(16)
+        self.playground = playground
+        self.token = secrets.token_urlsafe(16)
         self.address = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # A tab was closed.
+        """Print a request's error, unless it only means that a tab was closed."""
+        if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Handles one request. A refusal is a JSON object whose "error" says why."""
+
     server: Server
-    timeout, disable_nagle_algorithm = 10, True
+    timeout = 10  # seconds to wait on a silent connection
+    disable_nagle_algorithm = True  # Send small answers at once.
 
     def do_GET(self) -> None:
         if self._admits("/"):
             self._send(HTTPStatus.OK, self.server.playground.page(), "text/html")
 
     def do_POST(self) -> None:
+        """Call the playground's method that the path names, and send its answer.
+
+        The errors that a malformed request can cause become a 400 response.
+        """
         if not self._admits(*ACTIONS):
             return
         length = self.headers.get("Content-Length", "")
@@ -50,9 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, why)
         action = getattr(self.server.playground, urlsplit(self.path).path[1:])
         try:
-            answer = json.dumps(
-                action(json.loads(self.rfile.read(int(length)))), allow_nan=False
-            )
+            request = json.loads(self.rfile.read(int(length)))
+            answer = json.dumps(action(request), allow_nan=False)
         except (
             ValueError,
             TypeError,
@@ -66,9 +87,15 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(HTTPStatus.OK, answer)
 
     def _admits(self, *paths: str) -> bool:
-        # A site that points its own name at 127.0.0.1 still sends that as the Host.
-        url, port = urlsplit(self.path), self.server.server_port
+        """Whether the request has the right Host and token, and one of these `paths`.
+
+        If it has not, this sends the refusal.
+        """
+        url = urlsplit(self.path)
+        port = self.server.server_port
         token = parse_qs(url.query).get("token", [""])[0]
+        # A site can point its own name at 127.0.0.1 (DNS rebinding), but the browser
+        # then still sends that name as the Host.
         if self.headers.get("Host") not in (f"127.0.0.1:{port}", f"localhost:{port}"):
             self._refuse(HTTPStatus.FORBIDDEN, "that is not this server's name")
         elif not secrets.compare_digest(token.encode(), self.server.token.encode()):
@@ -85,12 +112,13 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(status, json.dumps({"error": why}))
 
     def _send(
-        self, status: HTTPStatus, text: str, kind: str = "application/json"
+        self, status: HTTPStatus, text: str, content_type: str = "application/json"
     ) -> None:
+        """Send a whole response: the status, `HEADERS`, and `text` as its body."""
         body = text.encode()
         self.send_response(status)
         content = {
-            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Type": f"{content_type}; charset=utf-8",
             "Content-Length": str(len(body)),
         }
         for name, value in (HEADERS | content).items():
@@ -99,4 +127,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A log would show the token, and nothing of use."""
+        """Log nothing. A log would show the token, and nothing of use."""
