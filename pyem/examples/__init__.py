@@ -1,6 +1,17 @@
-"""The rest of a course on EM: a page of standard-library Python for each model.
+"""The rest of a course on EM: one short module of plain Python for each model.
 
-`means`, `kmeans`, `full` and `bernoulli` have the functions of `pyem.reference`, and
-`bound` shows why they work. `coins`, `linkage` and `icecream` are published examples of
-`pyem.em`. For `pyem example NAME`, `demos` runs each page and `pictures` draws it.
+Each example needs only the standard library, and uses the symbols of the book or paper
+that it comes from. Read `pyem.reference` first, and then these:
+
+- `means`, `kmeans`, `full` and `bernoulli` are other mixtures, with functions named as
+  in `pyem.reference`. In turn, they fit only the means, assign each point to one mean,
+  fit full covariances, and model binary images. `logarithms` has the arithmetic that
+  they share.
+- `bound` shows why EM never lowers the likelihood.
+- `coins`, `linkage` and `icecream` are published examples that are not about Gaussians.
+  They run on the general loop in `pyem.em`.
+
+The other two modules serve `pyem example NAME`: `demos` runs an example and tabulates
+it, and `pictures` draws it with matplotlib. That command prints the first line of the
+example's docstring as its title.
 """

@@ -1,7 +1,9 @@
 """A mixture of Bernoullis, for binary images (Bishop, chapter 9).
 
 x_n is one of N images of D pixels, each 0 or 1. In component k, pixel i is 1 with
-probability mu_ki. No probability exceeds 1, so unlike a Gaussian it cannot collapse.
+probability mu_ki, independently of the other pixels. The steps are those of a Gaussian
+mixture, with another density. No probability exceeds 1, so unlike a Gaussian, a
+component cannot make the likelihood infinite by collapsing onto one point.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,9 @@
 """Two coins with unknown biases (Do and Batzoglou, 2008).
 
 Five times, one of two coins is picked with equal chance and tossed ten times. We see
-the heads. Which coin it was is hidden.
+the number of heads, but which coin it was is hidden. If we knew the coins, each bias
+theta would be that coin's heads divided by its tosses. EM uses the expected counts in
+their place. The loop is `pyem.em.run`.
 """
 
 from math import comb, log

@@ -1,7 +1,9 @@
 """EM for Gaussians with full covariances (Bishop, Pattern Recognition and ML, 9.2).
 
-x_n is one of N points in D dimensions, and k one of K components. gamma(z_nk) is the
-responsibility of k for x_n. The kernel's full pass is tested against this page.
+This is `pyem.reference` with a matrix Sigma in place of sigma^2, so a component can be
+any tilted ellipse. x_n is one of N points in D dimensions, and k one of K components.
+gamma(z_nk) is the responsibility of k for x_n: the posterior probability that x_n came
+from k. The C kernel's full covariances are tested against this module.
 """
 
 import math

@@ -1,7 +1,9 @@
 """Baum-Welch on a diary of ice creams (Eisner, 2002).
 
-We see how many cones were eaten on each of 33 days. Whether each day was cold or hot is
-hidden, and depends on the day before. The E-step is the forward-backward algorithm.
+Baum-Welch is EM for a hidden Markov model. We see how many cones were eaten on each of
+33 days. Whether each day was cold or hot is hidden, and depends on the day before. The
+E-step is the forward-backward algorithm, which gives the expected count of each event.
+The M-step turns those counts into probabilities. The loop is `pyem.em.run`.
 """
 
 from math import log

@@ -1,7 +1,9 @@
 """Lloyd's k-means: what `means` becomes as sigma goes to 0 (Bishop, chapter 9).
 
-The nearest mean's exponent then dwarfs the others, so each E[z_ij] becomes 0 or 1.
-Only the E-step changes. And -2 sigma^2 ln P(D|h) tends to the distortion J.
+As sigma shrinks, the nearest mean's term dwarfs the others in the E-step of `means`, so
+each E[z_ij] becomes 0 or 1. Only the E-step changes, so the start and the M-step are
+imported from there. In the same limit, -2 sigma^2 ln P(D|h) tends to the distortion J:
+the sum of the squared distances from each point to its nearest mean.
 """
 
 from math import dist

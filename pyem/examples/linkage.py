@@ -2,7 +2,9 @@
 
 197 animals fall into four cells with probabilities 1/2 + t/4, (1-t)/4, (1-t)/4 and t/4.
 Split the first cell into 1/2 and t/4. If we knew z, the count in the t/4 part, then
-estimating t would be as easy as estimating a coin's bias.
+estimating t would be as easy as estimating a coin's bias. So the E-step finds the
+expected z, and the M-step estimates t from it. With only one parameter, the lower bound
+that EM maximises can be drawn as a curve: see `bound` below.
 """
 
 from math import log

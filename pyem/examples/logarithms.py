@@ -1,4 +1,11 @@
-"""Bayes' rule on logarithms, since a product of many small factors rounds to 0."""
+"""Bayes' rule on logarithms, since a product of many small factors rounds to 0.
+
+The examples compute each l_j = ln(p(x|j) P(j)), and then need the sum of the
+probabilities and each one's fraction of that sum. Subtracting the largest logarithm m
+first makes the largest term exactly 1, so the sum can neither overflow nor round to 0:
+
+    ln SUM_j exp(l_j) = m + ln SUM_j exp(l_j - m)
+"""
 
 from math import exp, inf, log
 

@@ -1,7 +1,9 @@
 """The means of k Gaussians with a known sigma (Mitchell, Machine Learning, 6.12).
 
-Each point x_i came from one of k equally likely Gaussians. The hidden z_ij is 1 if it
-was the j-th, and the hypothesis h is the k means. On a line, a point is [x].
+This is the simplest EM for a mixture, since only the means are learnt. Each point x_i
+came from one of k equally likely Gaussians. The hidden z_ij is 1 if it was the j-th,
+and the hypothesis h is the k means. A point is a list, so on a line it is [x]. `kmeans`
+is what this becomes as sigma goes to 0.
 """
 
 from math import dist, log, pi
