@@ -1,9 +1,18 @@
-"""Hypothesis strategies and properties for testing your own EM step with pytest.
+"""Hypothesis strategies and properties, for testing your own EM step with pytest.
 
-An em_step takes (points, means, sigmas, priors), and returns the new (means, sigmas,
-priors); or it has another shape that `pyem check` reads. In its place, a property also
-takes your module, if that has an e_step and an m_step. Both lists and NumPy arrays are
-tried, unless you pass `arrays`. With `exact`, float32 and epsilons are faults.
+`problems` generates small inputs, and each function in `PROPERTIES` checks one thing
+that a correct step of EM for circular Gaussians must do. docs/checking.md has an
+example. Your code is called and judged by the same checker as in `pyem check`.
+
+Each property raises AssertionError if it does not hold, and takes these arguments:
+
+- `em_step` takes (points, means, sigmas, priors), and returns the new (means, sigmas,
+  priors). Any other signature that `pyem check` understands will do. So will your
+  module, if it has an e_step and an m_step.
+- `problem` is a `Problem`, such as `problems` generates.
+- `arrays` says whether to pass NumPy arrays or lists. By default both are tried.
+- `exact` makes a fault of the small differences that `pyem check` allows, which come
+  from float32 or from adding an epsilon.
 """
 
 import subprocess
@@ -38,7 +47,7 @@ from .course.checking.steps import Step
 from .course.checking.trials import Failure
 
 EmStep = Callable[..., Any] | ModuleType
-EXACTLY = 1e-9
+SUM_TOLERANCE = 1e-9  # how far the priors' sum may be from 1
 
 __all__ = [
     "PROPERTIES",
@@ -61,7 +70,11 @@ def problems(
     max_components: int = 4,
     max_points: int = 150,
 ) -> Problem:
-    """Inputs that need no log-space tricks. `dims=None` draws from 1 to 6."""
+    """Generate inputs for one step of EM, mild enough to need no logarithms.
+
+    The points have `dims` coordinates, or from 1 to 6 if that is None. With k
+    components there are at least k^2 + 3 points, even if `max_points` is fewer.
+    """
     d = dims or draw(st.integers(1, 6))
     k = draw(st.integers(1, max_components))
     n = draw(st.integers(k * k + 3, max(k * k + 3, max_points)))
@@ -69,7 +82,10 @@ def problems(
 
 
 def passes_check(path: str | PathLike[str], dims: int = 2) -> None:
-    """Every part of a file, notebook or folder, by `pyem check` itself."""
+    """Run `pyem check` on a file, notebook or folder, with points of `dims` columns.
+
+    Raises AssertionError, with the command's report, if the check fails.
+    """
     command = [sys.executable, "-m", "pyem", "check", str(path), "--dims", str(dims)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8")
     if done.returncode:
@@ -79,15 +95,21 @@ def passes_check(path: str | PathLike[str], dims: int = 2) -> None:
 def matches_reference(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
-    """The one property that no wrong program has."""
-    case, theirs = Case.of(problem), _step(em_step, problem, arrays, exact)
+    """The step gives the same parameters as the reference's step.
+
+    This is the only property that catches every mistake.
+    """
+    case = Case.of(problem)
+    theirs = _take_step(em_step, problem, arrays, exact)
     _assert_same(theirs, case.full_step if "covariance" in theirs else case.step)
 
 
 def likelihood_never_decreases(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
-    case, new = Case.of(problem), _step(em_step, problem, arrays, exact)
+    """The log-likelihood after the step is no lower than before, but for rounding."""
+    case = Case.of(problem)
+    new = _take_step(em_step, problem, arrays, exact)
     before, after = case.log_likelihood, case.after(new).log_likelihood
     if not after >= before - 1e-10 * abs(before):
         raise AssertionError(f"the log-likelihood fell from {before} to {after}")
@@ -96,19 +118,23 @@ def likelihood_never_decreases(
 def one_component_gives_ml_estimate(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
-    """In one step, from the problem's first component."""
+    """With one component, a single step gives the sample's own mean and sigma.
+
+    The step starts from the problem's first component.
+    """
     single = Problem(problem.points, problem.means[:1], problem.sigmas[:1], [1.0])
     X = np.array(problem.points)
     sigma = np.sqrt(X.var(axis=0).mean(keepdims=True))
     estimate = {"mean": X.mean(axis=0)[None], "sigma": sigma, "prior": np.ones(1)}
-    _assert_same(_step(em_step, single, arrays, exact), estimate)
+    _assert_same(_take_step(em_step, single, arrays, exact), estimate)
 
 
 def priors_sum_to_one(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
-    total = _step(em_step, problem, arrays, exact)["prior"].sum()
-    if not abs(total - 1) < EXACTLY:
+    """The new priors sum to 1."""
+    total = _take_step(em_step, problem, arrays, exact)["prior"].sum()
+    if not abs(total - 1) < SUM_TOLERANCE:
         raise AssertionError(f"the priors sum to {total}")
 
 
@@ -116,7 +142,8 @@ def moves_with_the_data(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
     """Rotating, scaling and shifting the input does the same to the output."""
-    d, scale = len(problem.means[0]), 1.7
+    d = len(problem.means[0])
+    scale = 1.7
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(d, d)))[0]
 
     def move(rows: Any) -> Any:
@@ -124,22 +151,23 @@ def moves_with_the_data(
 
     points, means = move(problem.points).tolist(), move(problem.means).tolist()
     moved = Problem(points, means, [scale * s for s in problem.sigmas], problem.priors)
-    plain = _step(em_step, problem, arrays, exact)
+    plain = _take_step(em_step, problem, arrays, exact)
     expected = {
         "mean": move(plain["mean"]),
         "sigma": scale * plain["sigma"],
         "prior": plain["prior"],
     }
-    _assert_same(_step(em_step, moved, arrays, exact), expected)
+    _assert_same(_take_step(em_step, moved, arrays, exact), expected)
 
 
 def ignores_the_order_of_points(
     em_step: EmStep, problem: Problem, arrays: bool | None = None, exact: bool = False
 ) -> None:
+    """Shuffling the points does not change the step's result."""
     shuffled = problem._replace(
         points=Random(0).sample(problem.points, len(problem.points))
     )
-    _assert_same(*(_step(em_step, p, arrays, exact) for p in (shuffled, problem)))
+    _assert_same(*(_take_step(em_step, p, arrays, exact) for p in (shuffled, problem)))
 
 
 PROPERTIES = [
@@ -152,31 +180,38 @@ PROPERTIES = [
 ]
 
 
-def _step(
+def _take_step(
     em_step: EmStep, problem: Problem, arrays: bool | None, exact: bool
 ) -> Answer:
-    """Her answer, less any difference that `pyem check` lets pass."""
+    """Take one step of the user's EM, and return its "mean", "sigma" and "prior".
+
+    Unless `exact`, a result that `pyem check` would accept is replaced by the right
+    one, so that the properties see no harmless difference. Raises AssertionError if the
+    user's code raises, or returns something that cannot be read.
+    """
     case = Case.of(problem)
-    *first, last = _trials(em_step, case.points.shape[1], arrays)
+    # There is either an E-step and then an M-step, or only a fused step.
+    *e_steps, last = _best_readings(em_step, case.points.shape[1], arrays)
     try:
         with np.errstate(all="ignore"):
-            for e_step in first:
+            for e_step in e_steps:
                 theirs = e_step.theirs(case)
                 if exact or not e_step.accepts(theirs, case):
                     case = case.sharing(theirs["posterior"])
             theirs = last.theirs(case)
-            return (
-                theirs
-                if exact or not last.accepts(theirs, case)
-                else last.right(case, theirs)
-            )
+            if exact or not last.accepts(theirs, case):
+                return theirs
+            return last.right(case, theirs)
     except (Failure, Unreadable) as failure:
         raise AssertionError(str(failure)) from None
 
 
 @lru_cache
-def _trials(em_step: EmStep, d: int, arrays: bool | None) -> list[Step]:
-    """The fused step, or the two steps, read as `pyem check` reads them."""
+def _best_readings(em_step: EmStep, d: int, arrays: bool | None) -> list[Step]:
+    """Return the fused step, or the two steps, called as `pyem check` calls them.
+
+    Finding how to call a function means trying it on many inputs, so this is cached.
+    """
     if isinstance(em_step, ModuleType):
         submission = Submission([vars(em_step)], d, Prints())
     else:
