@@ -1,4 +1,9 @@
-"""What runs in a submission's own process: the limits, the loading and the checks."""
+"""What runs in a submission's own process: the limits, the loading and the checks.
+
+`process` starts `work` in a new process and listens on a pipe. `work` limits its own
+time, memory and output, loads the student's files, and checks each part in turn. Its
+stack and its prints go to files, so that the parent can still explain a crash.
+"""
 
 import faulthandler
 import os
@@ -14,29 +19,37 @@ from . import source
 from .prints import Prints
 from .results import FAIL, LOADING, PASS, Result
 
-MEMORY, FILE_SIZE = 2 * 2**30, 100 * 2**20  # bytes
+MEMORY = 2 * 2**30  # bytes that the process may allocate
+FILE_SIZE = 100 * 2**20  # bytes to which a file that it writes may grow
+# With these, matplotlib opens no window, and NumPy keeps to one thread.
 SETTINGS = {"MPLBACKEND": "Agg", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 class Job(NamedTuple):
-    files: list[Path]
-    dims: int
-    seconds: float
-    folder: Path  # to run in
-    scratch: Path  # for `stack` and `prints`, which outlive a crash
-    done: dict[str, Any]  # by earlier processes
-    replay: (
-        tuple[Any, int] | None
-    )  # a start and iterations, to run in place of the checks
+    """All that a child process needs to know."""
+
+    files: list[Path]  # the student's scripts and notebooks
+    dims: int  # of the test points
+    seconds: float  # the time limit
+    folder: Path  # the working directory
+    scratch: Path  # a folder for the files "stack" and "prints", which outlive a crash
+    done: dict[str, Any]  # the results that earlier processes found, by part
+    # A start and a number of iterations, to run the student's EM and not the checks.
+    replay: tuple[Any, int] | None
 
 
 def work(job: Job, pipe: Any) -> None:
-    """Sends each part's name as it begins, and then its Result. None ends them."""
+    """Do the job, report through the pipe, and end the process.
+
+    It sends each part's name as the part begins, and then its `Result`. It sends None
+    when all are done.
+    """
     os.environ.update(SETTINGS)
     from .parts import ORDER, Submission
     from .replay import replay
 
-    prints, stack = Prints(job.scratch / "prints"), open(job.scratch / "stack", "w")  # noqa: SIM115
+    prints = Prints(job.scratch / "prints")
+    stack = open(job.scratch / "stack", "w")  # noqa: SIM115
     _confine(job.folder, prints)
     _watch(job.seconds, stack)
     pipe.send(LOADING)
@@ -55,24 +68,33 @@ def work(job: Job, pipe: Any) -> None:
             elif job.done[part].status == FAIL:
                 submission.distrust(part)
     pipe.send(None)
-    os._exit(0)  # Her threads and exit handlers get no say.
+    os._exit(0)  # Do not wait for the student's threads, or run any exit handlers.
 
 
 def _watch(seconds: float, stack: TextIO) -> None:
-    """Ends the process when its time is up, in a way that no `except` can catch."""
+    """End the process after `seconds`, in a way that no `except` can catch.
 
-    def stop() -> None:  # It holds the GIL, so her frames keep still to be read.
+    On a timeout or a crash, the traceback is written to the file `stack`.
+    """
+
+    def stop() -> None:
+        # This thread holds the GIL, so the student's frames keep still to be read.
         print("Timeout", file=stack, flush=True)
         faulthandler.dump_traceback(stack)
         os._exit(1)
 
     faulthandler.enable(stack, all_threads=False)
     threading.Timer(seconds, stop).start()
-    # One long call can keep the GIL, which this thread of C does not need.
+    # One long call into C can hold the GIL, and so keep `stop` from running. As a
+    # fallback, faulthandler has its own timer, which does not need the GIL.
     faulthandler.dump_traceback_later(seconds + 1, exit=True, file=stack)
 
 
 def _confine(folder: Path, prints: Prints) -> None:
+    """Move to `folder`, cut off the keyboard and the terminal, and set the limits.
+
+    Python's output goes to `prints`. On Windows, memory and file size are not limited.
+    """
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
@@ -86,20 +108,24 @@ def _confine(folder: Path, prints: Prints) -> None:
         os.setsid()  # So that whatever it starts can be stopped with it.
         limits = {resource.RLIMIT_DATA: MEMORY, resource.RLIMIT_FSIZE: FILE_SIZE}
         for kind, most in (limits | {resource.RLIMIT_CORE: 0}).items():
-            with suppress(ValueError, OSError):  # It is lower already.
+            with suppress(ValueError, OSError):  # The limit may be lower already.
                 resource.setrlimit(kind, (most, most))
 
 
 def _load(files: list[Path], prints: Prints) -> tuple[list[ModuleType], Result, bool]:
-    """Her modules; how the loading went; and whether there is any point in going on."""
+    """Run each file as a module.
+
+    Returns the modules, the result of the loading, and whether the parts can be
+    checked. They still can after an ordinary error in top-level code, of which the
+    first is reported. They cannot if a file is unreadable, exits, or asks for input.
+    """
     modules, result = list[ModuleType](), Result(LOADING, PASS)
     for path in files:
         modules.append(ModuleType(f"student{len(modules) or ''}"))
         try:
             for error in source.load(path, modules[-1]):
-                if isinstance(
-                    error, EOFError | SystemExit
-                ):  # It wanted a keyboard, or to stop.
+                # The program called input() or exit(), so load no more of it.
+                if isinstance(error, EOFError | SystemExit):
                     raise error
                 # In Jupyter, a cell that fails does not stop the others.
                 status = PASS if path.suffix.lower() == ".ipynb" else FAIL
@@ -111,9 +137,10 @@ def _load(files: list[Path], prints: Prints) -> tuple[list[ModuleType], Result, 
 
 
 def _raised(status: str, path: Path, error: BaseException, prints: Prints) -> Result:
+    """Return the result of a loading that raised `error`, with what it printed."""
     blocks = (
         f"Loading {path.name} raised this.",
-        source.her_traceback(error),
+        source.student_traceback(error),
         str(prints),
         'Code under if __name__ == "__main__": is not run.'
         * (not isinstance(error, SyntaxError)),

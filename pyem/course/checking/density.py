@@ -1,4 +1,10 @@
-"""The check of the density, and a right one to stand in for it."""
+"""The check of the density p(x|j), and a right density to stand in for a wrong one.
+
+A student's density may take one point or all of them, and one component or all of them,
+and may return the logarithm. `Density` calls it as often as it takes to fill an (n, k)
+table. If it is wrong, `parts` puts `Density.stand_in` in its place while the other
+parts are checked.
+"""
 
 import inspect
 import re
@@ -17,12 +23,15 @@ from .steps import Step
 
 
 class Density(Step):
+    """The trial of a density, whose answer is an (n, k) table."""
+
     part, suspected, meets_far_points = "density", ("density",), False
 
-    by_component = False  # whether it returns a row for each
+    by_component = False  # whether the function returns a whole table as (k, n)
 
     @property
     def quantity(self) -> str:
+        """Either "log-density" or "density", going by the function's name."""
         return (
             "log-density"
             if re.search("(?i)log|^_*ln", self.reading.name)
@@ -30,18 +39,17 @@ class Density(Step):
         )
 
     def cases(self) -> Iterator[Case]:
-        """It may take a call for each point and component, so fewer will do."""
+        """Yield the small or tilted cases, since each point may need its own calls."""
         return (case for case in super().cases() if case.skew or len(case.points) < 25)
 
     def given(self, case: Case) -> dict[str, Any]:
         return {role: v for role, v in super().given(case).items() if role != "priors"}
 
     def theirs(self, case: Case) -> Answer:
-        values, reading, found = (
-            case.by_role(),
-            self.reading,
-            np.empty(case.posteriors.shape),
-        )
+        """Fill the table by calling the function on each piece that it takes."""
+        values = case.by_role()
+        reading = self.reading
+        found = np.empty(case.posteriors.shape)
         rows: Any = [slice(None)] if reading.all_points else range(values["n"])
         columns: Any = [slice(None)] if reading.all_components else range(values["k"])
         for j in columns:
@@ -72,6 +80,7 @@ class Density(Step):
         return self._from_logs(np.log(program.density(case)))
 
     def narrowed(self, case: Case) -> str:
+        """Blame the normaliser if each component is off by one constant factor."""
         theirs = self.theirs(case)[self.quantity]
         logs = np.log(theirs) if self.quantity == "density" else theirs
         if np.ptp(logs - case.log_densities, axis=0).max() < 1e-4:
@@ -79,7 +88,10 @@ class Density(Step):
         return "The error changes from point to point, so look at the exponent."
 
     def stand_in(self, *args: Any, **kwargs: Any) -> Any:
-        """A right density that takes her arguments, for her other parts to call."""
+        """Compute the right density, with the signature of the student's function.
+
+        The result has the shape that the student's other functions expect.
+        """
         roles, spread = self.reading.roles, self.reading.spread
         bound = inspect.signature(self.reading.function).bind(*args, **kwargs).arguments
         given = {roles[name]: value for name, value in bound.items() if name in roles}
@@ -109,9 +121,8 @@ class Density(Step):
             for x in X.reshape(-1, d).tolist()
         ]
         table = np.reshape(logs, X.shape[:-1] + shape)
-        return self._from_logs(table.T if self.by_component else table)[self.quantity][
-            ()
-        ]
+        answer = self._from_logs(table.T if self.by_component else table)
+        return answer[self.quantity][()]  # Indexing by () makes a 0-d array a number.
 
     def _from_logs(self, logs: Any) -> Answer:
         return {self.quantity: np.exp(logs) if self.quantity == "density" else logs}

@@ -1,4 +1,11 @@
-"""One student's submission, or a whole class's, side by side."""
+"""Checks one student's submission, or a whole class's in parallel.
+
+This is the checker's entry point: `pyem check` calls `one` or `many`, and the
+playground calls `replay`. A submission is a script, a notebook, or a folder of them.
+This module chooses which files to run and in which folder, and `process` runs them.
+Throughout, `dims` is the number of coordinates of the test points, `seconds` is the
+time limit, and `context` is the multiprocessing context that starts the process.
+"""
 
 import multiprocessing
 import os
@@ -13,40 +20,42 @@ from ... import datasets
 from . import process, source
 from .results import FAIL, LOADING, Replay, Report, Result
 
-HANDED_OUT = (
-    ".dat",
-    ".csv",
-    ".txt",
-    ".md",
-    ".json",
-)  # in a class's folder, and no one's work
-MOST_COPIED = 20 * 2**20  # bytes of one file
+# In a class's folder, a file with one of these suffixes is not a student's submission.
+HANDED_OUT = ".dat", ".csv", ".txt", ".md", ".json"
+MOST_COPIED = 20 * 2**20  # bytes. A larger file in a student's folder is not copied.
 
 
 def one(path: Path, dims: int, seconds: float) -> Report:
-    """A file runs in the current folder, as it would by hand."""
+    """Check one submission, and return its report.
+
+    A single file runs in the current folder, as it would by hand. A folder's code runs
+    in a temporary copy of that folder.
+    """
     context = multiprocessing.get_context("spawn")
     if path.is_dir():
         return _in_a_copy(path, dims, seconds, context)
-    path.read_bytes()  # A missing file is our error to report, not hers.
+    path.read_bytes()  # An unreadable file raises here, and is not marked as a failure.
     return _report(path, Path.cwd(), dims, seconds, context)
 
 
 def replay(path: Path, start: Any, iterations: int, seconds: float) -> Replay:
-    """Her EM from this Problem."""
-    context, dims = multiprocessing.get_context("spawn"), len(start.points[0])
+    """Run the student's EM from `start`, a `Problem`, in a process of its own.
+
+    If the file fails to load, hangs or crashes, the result has no steps, and its
+    headline says why.
+    """
+    context = multiprocessing.get_context("spawn")
+    dims = len(start.points[0])
     job = [path.absolute()], Path.cwd(), dims, seconds, context
     done = process.results_of(*job, replay=(start, iterations))
     result = done.get("em_step", done[LOADING])
-    return (
-        result
-        if isinstance(result, Replay)
-        else Replay([], f"{path.name}: {result.headline}")
-    )
+    if isinstance(result, Replay):
+        return result
+    return Replay([], f"{path.name}: {result.headline}")
 
 
 def is_a_class(folder: Path) -> bool:
-    """Whether two of its entries have written the same part."""
+    """Whether the folder is a class's: that is, two entries define the same part."""
     parts = [
         part
         for entry in students(folder)
@@ -58,17 +67,26 @@ def is_a_class(folder: Path) -> bool:
 
 
 def students(folder: Path, outputs: Collection[Path] = ()) -> list[Path]:
-    """Even a file that cannot be checked is listed, so that no one is left out."""
+    """Return the entries of a class's folder that are submissions, sorted.
+
+    `outputs` are files that the check itself writes. Even a file that cannot be checked
+    is listed, so that no student is left out of the gradebook.
+    """
     ours = {path.resolve() for path in outputs}
     return [
         entry
         for entry in sorted(folder.iterdir())
-        if not (source.is_litter(entry) or entry.resolve() in ours)
+        if not (source.is_tool_file(entry) or entry.resolve() in ours)
         and (entry.is_dir() or entry.suffix.lower() not in HANDED_OUT)
     ]
 
 
 def many(paths: list[Path], dims: int, seconds: float) -> list[Report]:
+    """Check the submissions in parallel, and return their reports in the same order.
+
+    Each runs in a temporary folder. Except on Windows, the processes are forked from
+    one that has already imported the modules in `preload`.
+    """
     from tqdm import tqdm
 
     from ...rows.threads import thread_count
@@ -85,13 +103,18 @@ def many(paths: list[Path], dims: int, seconds: float) -> list[Report]:
         return [job.result() for job in jobs]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        while not all(job.done() for job in jobs):  # After Ctrl-C
+        # After Ctrl-C, some checks are still running, so stop their processes.
+        while not all(job.done() for job in jobs):
             for child in multiprocessing.active_children():
                 process.stop(child)
 
 
 def _in_a_copy(path: Path, dims: int, seconds: float, context: Any) -> Report:
-    """So that what her program writes harms no one's files. It finds its data there."""
+    """Check a submission in a temporary folder, so that what it writes harms nothing.
+
+    If its code mentions ".dat", the data files are put there and in a subfolder "data".
+    They are pyem's own, except where the submission has such files beside it.
+    """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         texts = list(map(source.text_of, source.files_in(path)))
         if any(".dat" in text for text in texts):
@@ -105,7 +128,8 @@ def _in_a_copy(path: Path, dims: int, seconds: float, context: Any) -> Report:
 
 
 def _copy(folder: Path, target: Path) -> None:
-    for entry in (e for e in folder.iterdir() if not source.is_litter(e)):
+    """Copy a folder's contents, less tools' files, large files and links to folders."""
+    for entry in (e for e in folder.iterdir() if not source.is_tool_file(e)):
         if entry.is_dir() and not entry.is_symlink():
             (target / entry.name).mkdir(exist_ok=True)
             _copy(entry, target / entry.name)
@@ -116,6 +140,7 @@ def _copy(folder: Path, target: Path) -> None:
 def _report(
     path: Path, folder: Path, dims: int, seconds: float, context: Any
 ) -> Report:
+    """Check the code at `path`, with `folder` as its working directory."""
     files = [
         f
         for f in source.files_in(path.absolute())
@@ -126,7 +151,7 @@ def _report(
     if not files:
         refusal = Result(LOADING, FAIL, "there is no .py or .ipynb file")
         return Report(path.name, {LOADING: refusal})
-    # Her scripts that only plot or experiment are not run.
+    # Run only the files that define a part, and not scripts that plot or experiment.
     files = [file for file in files if source.parts_in(texts[file])] or files[:1]
     return Report(
         path.name, process.results_of(files, folder, dims, seconds, context), flagged

@@ -1,4 +1,9 @@
-"""The check of the log-likelihood, from a function of its own or from a step."""
+"""The check of the log-likelihood, SUM_n ln SUM_j p(x_n|j) P(j).
+
+Some students give it a function of its own, which `LogLikelihood` checks. Others return
+it from their E-step or fused step, beside the other results. `is_returned_by` detects
+that, and `Returned` checks the number.
+"""
 
 import re
 from contextlib import suppress
@@ -17,6 +22,8 @@ NAME = "log-likelihood"
 
 
 class LogLikelihood(Step):
+    """The trial of a function that returns the total log-likelihood."""
+
     part, suspected = "log_likelihood", ("density", "log_likelihood")
 
     def theirs(self, case: Case) -> Answer:
@@ -34,6 +41,11 @@ class LogLikelihood(Step):
 
 
 def is_returned_by(step: Step) -> bool:
+    """Whether a step that has been run seems to return a log-likelihood too.
+
+    Its last result must include a float, and its return statement a name like ll or
+    loglik.
+    """
     named = re.search(
         r"(?i)lik|log|(\b|_)ll?h?(\b|_)", returned_by(step.reading.function)
     )
@@ -41,7 +53,11 @@ def is_returned_by(step: Step) -> bool:
 
 
 class Returned(LogLikelihood):
-    """It may be of the old parameters or the new, and in all or for each point."""
+    """The trial of the log-likelihood that a step returns beside its other results.
+
+    The number may be of the old parameters or the new, and may be the total or the mean
+    over the points.
+    """
 
     meets_far_points = False
 
@@ -55,10 +71,13 @@ class Returned(LogLikelihood):
         return {NAME: np.array([value])}
 
     def right(self, case: Case, theirs: Answer) -> Answer:
+        """Return the allowed value that is nearest to the student's.
+
+        If none is close, this returns the total under the old parameters.
+        """
         totals, (value,) = [case.log_likelihood], theirs[NAME]
-        with suppress(
-            KeyError, ValueError, ArithmeticError
-        ):  # There are none, or wrong ones.
+        # An E-step returns no new parameters, and a wrong step's may be unusable.
+        with suppress(KeyError, ValueError, ArithmeticError):
             if "covariance" in self.new:
                 parts = (
                     self.new[name].tolist() for name in ("mean", "covariance", "prior")

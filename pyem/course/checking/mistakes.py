@@ -1,4 +1,11 @@
-"""The mistakes that students make in EM, each as a change to a program's formulas."""
+"""The mistakes that students make in EM, each as a change to a program's formulas.
+
+`RIGHT` breaks one iteration of EM into small named formulas, and a `Mistake` replaces
+one or two of them. A `Program` runs EM with the replacements. If it gives the same
+wrong numbers as a student's code, that is very likely the student's mistake, however
+the code is written. `HARMLESS` uses the same means to recognise an epsilon that only
+guards against dividing by 0.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
@@ -11,7 +18,8 @@ import numpy as np
 from ...rows import Array
 from .problems import Answer, Case
 
-# r2 is the squared distances, s the sigmas, R the posteriors and Nj their sums.
+# In these formulas, r2 is the squared distances, (n, k); s is the sigmas, (k,); p is
+# the densities and R the posteriors, both (n, k); and Nj is R's sum over the N points.
 RIGHT: dict[str, Callable[..., Any]] = {
     "width": lambda s: s,
     "distance": lambda r2: r2,
@@ -33,32 +41,40 @@ RIGHT: dict[str, Callable[..., Any]] = {
 
 
 class Mistake(NamedTuple):
-    step: str
+    """One way of going wrong. Several ways may share a name and a remedy."""
+
+    step: str  # the part in which it is made
     name: str
-    remedy: str
-    changes: dict[str, Callable[..., Any]]
+    remedy: str  # what to tell the student
+    changes: dict[str, Callable[..., Any]]  # the formulas of RIGHT that it replaces
 
 
 class Program:
-    """EM as a student would write it, with these mistakes."""
+    """EM as a student would write it, with these mistakes.
+
+    With `matrices`, its M-step also returns full covariances.
+    """
 
     def __init__(self, mistakes: Sequence[Mistake], matrices: bool = False) -> None:
         changes = {name: f for m in mistakes for name, f in m.changes.items()}
         self.do, self.matrices = SimpleNamespace(**RIGHT | changes), matrices
 
     def density(self, case: Case) -> Array:
-        if case.skew:  # Its formulas are for circles.
+        """Return p(x|j), (n, k)."""
+        if case.skew:  # The formulas are for circles, so use the right density.
             return np.exp(case.log_densities)
         do, s = self.do, self.do.width(case.sigmas)
         r2 = do.distance(_squares(case.points, case.means))
         return np.exp(do.exponent(r2, s)) / do.normaliser(s, case.points.shape[1])
 
     def e_step(self, case: Case) -> Array:
+        """Return the posteriors P(j|x), (n, k)."""
         return self.do.kept(
             self.do.bayes(self.do.joint(self.density(case), case.priors))
         )
 
     def m_step(self, case: Case, R: Array) -> Answer:
+        """Return the new parameters, from the posteriors R, (n, k)."""
         do, (N, d), Nj = self.do, case.points.shape, R.sum(axis=0)
         means = do.mean(R.T @ case.points, Nj[:, None], N)
         r2 = do.spread(_squares(case.points, do.centre(means, case.means)))
@@ -81,11 +97,13 @@ class Program:
 
 
 def _squares(points: Array, means: Array) -> Array:
+    """Return the squared distance from each point to each mean, (n, k)."""
     offsets = points[:, None] - means
     return np.vecdot(offsets, offsets)
 
 
 def _ways(step: str, name: str, remedy: str, *ways: dict[str, Any]) -> list[Mistake]:
+    """Return a `Mistake` for each of the `ways` to make it: each a dict of changes."""
     return [Mistake(step, name, remedy, changes) for changes in ways]
 
 
@@ -266,7 +284,7 @@ MISTAKES = [
 
 
 def _guarded(e: float) -> list[Mistake]:
-    """Programs that add e, or take at least e, so as never to divide by 0."""
+    """Return the ways to avoid dividing by 0: add `e`, or take at least `e`."""
 
     def ratio(floor: Callable[[Array, float], Array]) -> dict[str, Any]:
         return {
@@ -286,12 +304,16 @@ def _guarded(e: float) -> list[Mistake]:
     )
 
 
+# The epsilons that are allowed: powers of ten, and float32's and float64's own.
 _EPSILONS = [10.0**-p for p in (*range(6, 17), 20, 30)] + [2.0**-23, 2.0**-52]
 HARMLESS = [way for e in _EPSILONS for way in _guarded(e)]
 
 
 def suspects(*steps: str) -> Iterator[Sequence[Mistake]]:
-    """Each mistake of these steps alone, and then each pair."""
+    """Yield each mistake of these steps alone, and then each pair.
+
+    Two mistakes that replace the same formula are not paired.
+    """
     possible = [mistake for mistake in MISTAKES if mistake.step in steps]
     yield from combinations(possible, 1)
     for a, b in combinations(possible, 2):
@@ -303,6 +325,7 @@ STEP = "density", "e_step", "m_step", "em_step"  # where a whole iteration can g
 
 
 def named(mistakes: Sequence[Mistake]) -> str:
+    """Return a paragraph for each of the mistakes, with its name and its remedy."""
     remedies = {m.name: m.remedy for m in mistakes}
     return "\n\n".join(map(known, remedies, remedies.values()))
 
@@ -312,9 +335,10 @@ def known(name: str, remedy: str) -> str:
 
 
 def narrowed(wrong: Sequence[str], fused: bool, right_alone: bool | None = None) -> str:
-    """Where a bug must be, from which of the new parameters are wrong.
+    """Return a hint on where a bug is, from the names of the `wrong` parameters.
 
-    `right_alone` says if one component comes out right, for then every posterior is 1.
+    `fused` says whether the function includes the E-step. `right_alone` says whether
+    the mean comes out right with a single component, where every posterior should be 1.
     """
     if "mean" not in wrong and "prior" not in wrong:
         return "The means and priors are right, so it is in the M-step's variance."

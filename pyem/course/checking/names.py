@@ -1,4 +1,10 @@
-"""What students call the parts of the assignment, and the things that they pass."""
+"""What students call the parts of the assignment, and the things that they pass.
+
+The checker requires no particular names. It recognises a function as a part, and a
+parameter as a role, by the regular expressions here. They are matched against names in
+lower case and without underscores. `reading` uses the roles to build a function's
+arguments, and `answers` uses them to read its result.
+"""
 
 import re
 from functools import cache
@@ -7,9 +13,13 @@ from typing import NamedTuple
 
 
 class Part(NamedTuple):
+    """One part of the assignment: its title in reports, and how to recognise it."""
+
     title: str
     functions: str  # a pattern for their names, in lower case and without underscores
-    signatures: tuple[str, ...]  # The first gives unknown names a meaning by position.
+    # Examples to show. If a function's parameters cannot be recognised by their names,
+    # they are taken to be in the order of the first example.
+    signatures: tuple[str, ...]
 
 
 _DO = "(?:compute|calculate|calc|get|do|run|my|eval|evaluate)?"
@@ -59,8 +69,9 @@ PARTS = {
     ),
 }
 
-SPREADS = "sigmas", "variances", "covariances"
-# A name can have several roles. The likeliest come first.
+SPREADS = "sigmas", "variances", "covariances"  # the roles that give a Gaussian's width
+# Each role, and a pattern for its names. A name such as "weights" can match several
+# roles, so the likeliest come first.
 _ROLES = {
     "points": "points?|pts|xs?|xn|data|dataset|samples?|inputs?|features|obs|examples",
     "examples": "examples|pairs",
@@ -88,13 +99,18 @@ _ROLES = {
 
 
 def part_named(function: str) -> str | None:
+    """Return the key in `PARTS` that a function's name stands for, if any."""
     plain = function.lower().replace("_", "")
     return next((n for n, p in PARTS.items() if re.fullmatch(p.functions, plain)), None)
 
 
 @cache
 def roles_of(name: str) -> list[str]:
-    """By the whole name; or else by one of its words, as in old_mu or sigma_j."""
+    """Return the roles that a parameter's name may stand for, the likeliest first.
+
+    The whole name is tried first, then each pair of adjacent words, and then each word,
+    longest first. So old_mu is a mean, and sigma_j is a sigma.
+    """
     words = re.findall(r"[^\W_A-Z]+|[A-Z]+[^\W_A-Z]*", name)
     words = [word.lower() for word in words]
     pairs = map("".join, pairwise(words))
@@ -105,18 +121,19 @@ def roles_of(name: str) -> list[str]:
 
 
 def slot_of(name: str) -> int | None:
-    """0 for a mean, 1 for any kind of width, and 2 for a prior."""
+    """Return a name's place in (mean, width, prior): 0, 1 or 2; or else None."""
     slots = {"means": 0, **dict.fromkeys(SPREADS, 1), "priors": 2}
     return next((slots[role] for role in roles_of(name) if role in slots), None)
 
 
 def spread_named(code: str) -> str | None:
-    """The first kind of width that it mentions."""
+    """Return the first of `SPREADS` that any name in the code stands for, if any."""
     roles = (role for word in re.findall(r"\w{2,}", code) for role in roles_of(word))
     return next((role for role in roles if role in SPREADS), None)
 
 
 def signatures(*parts: str) -> str:
+    """Return a paragraph that shows a student the signatures for these parts."""
     shown = (f"  {line}" for part in parts for line in PARTS[part].signatures)
     more = "The order is free, and variances or covariances may stand for sigmas."
     return "\n".join(["These signatures are understood:", *shown, more])

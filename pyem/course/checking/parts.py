@@ -1,4 +1,10 @@
-"""Finds the assignment's parts among a student's functions, and checks each alone."""
+"""Finds the assignment's parts among a student's functions, and checks each alone.
+
+A function belongs to a part if its name matches a pattern in `names`. `Submission`
+builds a trial for each reading of the function, and `trials.best_of` judges them. The
+checks share what they learn, so that one bug does not fail several parts: while other
+parts are checked, a wrong density is replaced with a right one.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,7 +15,14 @@ import numpy as np
 
 from . import likelihood, steps
 from .density import Density
-from .inspection import Function, code_behind, code_of, is_empty, is_hers, names_of
+from .inspection import (
+    Function,
+    code_behind,
+    code_of,
+    is_empty,
+    is_student_function,
+    names_of,
+)
 from .names import PARTS, SPREADS, part_named, signatures
 from .perceptron import Perceptron
 from .prints import Prints
@@ -18,6 +31,7 @@ from .results import ABSENT, FAIL, PASS, UNREAD, UNWRITTEN, Result
 from .start import Start
 from .trials import WRONG, Trial, best_of
 
+# The class that checks each part of EM. The perceptron's check is not a Step.
 STEPS: dict[str, type[steps.Step]] = {
     "start": Start,
     "density": Density,
@@ -28,22 +42,30 @@ STEPS: dict[str, type[steps.Step]] = {
 }
 
 
-# The M-step comes early, since it shows what her widths are.
+# The order of checking. The M-step comes early, because its result shows whether the
+# student's widths are numbers or matrices.
 ORDER = "start", "m_step", *(part for part in PARTS if part not in ("start", "m_step"))
 
 
 class Submission:
+    """One student's functions, sorted by part, and what the checks have learnt so far.
+
+    `namespaces` holds the globals of each loaded file, `d` is the dimension of the test
+    points, and `prints` collects the functions' output.
+    """
+
     def __init__(
         self, namespaces: Iterable[dict[str, Any]], d: int, prints: Prints
     ) -> None:
-        self.namespaces, self.prints = list(namespaces), prints
+        self.namespaces = list(namespaces)
+        self.prints = prints
         self.functions: dict[str, list[Function]] = {part: [] for part in PARTS}
-        self.files: dict[Function, str] = {}  # that each is found in
+        self.files: dict[Function, str] = {}  # the file that each was first found in
         for names in self.namespaces:
             for name, value in names.items():
                 if (
                     (part := part_named(name))
-                    and is_hers(value)
+                    and is_student_function(value)
                     and value not in self.files
                 ):
                     self.files[value] = os.path.basename(names.get("__file__", ""))
@@ -56,11 +78,14 @@ class Submission:
             if set(reading.roles.values()) & set(SPREADS)
         )
         self.habits = steps.Habits(d, next(spreads, None))
-        self.wrong: dict[Function, Trial] = {}
+        self.wrong: dict[Function, Trial] = {}  # each failed function's best trial
         self.scoring: list[steps.Step] = []  # steps that return a log-likelihood too
 
     def check(self, part: str) -> Result:
-        """Where several files have the part, as a draft may, the best counts."""
+        """Check one part, and return its result.
+
+        If several files define it, as when a draft is handed in too, the best counts.
+        """
         by_file: dict[str, list[Function]] = {}
         for function in self.functions[part]:
             by_file.setdefault(self.files[function], []).append(function)
@@ -76,7 +101,12 @@ class Submission:
         )
 
     def _together(self, part: str, functions: list[Function]) -> Result:
-        """All must be right, but for uncallable helpers beside the usual name."""
+        """Check one file's `functions` for a part, and return the worst result.
+
+        If the function with the usual name passes, others that gave no readable answer
+        are taken for helpers, and ignored. Any log-likelihood that a step returns is
+        checked as part of the log-likelihood.
+        """
         results = {function: self._alone(part, function) for function in functions}
         usual = PARTS[part].signatures[0].partition("(")[0]
         if any(f.__name__ == usual and r.status == PASS for f, r in results.items()):
@@ -96,21 +126,31 @@ class Submission:
         return result._replace(reading="\n".join(r.reading for r in found if r.reading))
 
     def distrust(self, part: str) -> None:
-        """It failed in an earlier process, which it may have brought down."""
+        """Mark a part that failed in an earlier process as wrong, without running it.
+
+        It may be what crashed that process, or made it hang.
+        """
         for function in self.functions[part]:
             self.wrong |= dict.fromkeys([function], *self.trials(part, function)[:1])
 
     def trials(self, part: str, function: Function) -> list[Trial]:
+        """Return a trial for each way of calling `function`, the likeliest first."""
         if part == "perceptron":
             return [Perceptron(r, self.prints) for r in readings(function, part)]
         found = readings(function, part)
-        # SciPy takes a matrix or a variance, so a sigma put there could pass as either.
+        # SciPy's density takes either a matrix or a variance. Code that wrongly gives
+        # it a sigma would pass if we handed it matrices, so do not, once we know that
+        # the student's widths are numbers.
         if self.habits.matrices is False and part != "em_step":
             found = [r for r in found if r.spread != "covariances"] or found
         return [STEPS[part](r, self.prints, self.habits) for r in found]
 
     def iteration(self, arrays: bool | None = None) -> list[tuple[Any, Result]]:
-        """Her fused step, or her two steps, each under its best reading."""
+        """Return one iteration's steps: the fused step, or else the E- and M-steps.
+
+        Each is its best trial, with that trial's result. `arrays` restricts the
+        readings to NumPy arrays, or to lists. Raises ValueError if a step is missing.
+        """
         found = []
         for part in ("em_step",) if self.functions["em_step"] else ("e_step", "m_step"):
             trials = [
@@ -126,6 +166,7 @@ class Submission:
         return found
 
     def _alone(self, part: str, function: Function) -> Result:
+        """Check one function, and record if it is wrong or returns a likelihood."""
         if is_empty(function):
             return Result(part, UNWRITTEN, f"{function.__name__} is empty")
         headline = f"cannot tell what {function.__name__} takes"
@@ -143,9 +184,9 @@ class Submission:
                     return Result(part, FAIL, f"it calls {name}, so mend that first")
         with self._right_density() as stood_in:
             trial, result = best_of(self.trials(part, function))
-        if (
-            stood_in and result.status == FAIL
-        ):  # It may make up for what her density lacks.
+        if stood_in and result.status == FAIL:
+            # The function may make up for what the student's density lacks, and so be
+            # right only with that density. Try it that way too.
             again = best_of(self.trials(part, function))
             trial, result = again if again[1].status == PASS else (trial, result)
         if part == "density" and trial.stage < WRONG and self._serves(function):
@@ -159,7 +200,11 @@ class Submission:
         return result
 
     def _serves(self, density: Function) -> bool:
-        """Whether a step that calls it is right. Then it is we who call it wrongly."""
+        """Whether some step that calls this density is right.
+
+        If so, the density works, and it is the checker that does not know how to call
+        it.
+        """
         return any(
             code_of(density) in code_behind(function)
             and (trials := self.trials(part, function))
@@ -170,7 +215,11 @@ class Submission:
 
     @contextmanager
     def _right_density(self) -> Iterator[bool]:
-        """So that a bug in her density does not fail the parts that call it."""
+        """Within the block, replace each wrong density with a right one.
+
+        A bug in the density then does not fail the parts that call it. Yields whether
+        anything was replaced.
+        """
         swaps = [
             (names, name, function, trial.stand_in)
             for function, trial in self.wrong.items()
@@ -182,5 +231,5 @@ class Submission:
         for names, name, _, right in swaps:
             names[name] = right
         yield bool(swaps)
-        for names, name, hers, _ in swaps:
-            names[name] = hers
+        for names, name, original, _ in swaps:
+            names[name] = original

@@ -1,4 +1,11 @@
-"""The check of the perceptron. A learning rate only scales weights that start at 0."""
+"""The check of the perceptron, and the mistakes that students make in it.
+
+The student's function is trained on a few small sets, and compared with
+`reference.train_perceptron`. Here a "unit" is the weights followed by the threshold.
+Only its direction is compared, because a learning rate merely scales weights that start
+at 0. A wrong unit is compared with those of the faulty rules in `MISTAKES`, to name the
+mistake.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,25 +24,28 @@ from .mistakes import known
 from .trials import NAMED, WRONG, Failure, Trial
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
+    """One test case: the points, (n, d), their labels of +1 and -1, and the epochs."""
+
     points: Array
     labels: Array
     epochs: int
 
 
 class Rule(NamedTuple):
-    """The handout's, or with one change."""
+    """A learning rule. The defaults are the handout's, and each field can alter it."""
 
-    zero: int = -1  # SIGN(0)
-    forgets_weights: bool = False
+    zero: int = -1  # the guess when the net input is exactly 0
+    forgets_weights: bool = False  # whether a correction replaces them, with = for +=
     forgets_threshold: bool = False
-    threshold_step: int = -1
+    threshold_step: int = -1  # the input that the threshold's correction multiplies
     step: Callable[[int, int], float] = lambda label, guess: label - guess
 
-    def unit(self, lesson: Lesson) -> Array:
-        w, threshold = np.zeros(lesson.points.shape[1]), 0.0
-        for _ in range(lesson.epochs):
-            for x, label in zip(lesson.points, lesson.labels.tolist()):
+    def unit(self, training_set: TrainingSet) -> Array:
+        """Train from zeros by this rule, and return the unit, (d + 1,)."""
+        w, threshold = np.zeros(training_set.points.shape[1]), 0.0
+        for _ in range(training_set.epochs):
+            for x, label in zip(training_set.points, training_set.labels.tolist()):
                 if (guess := int(np.sign(w @ x - threshold)) or self.zero) != label:
                     step = self.step(label, guess)
                     w = w * (not self.forgets_weights) + step * x
@@ -81,8 +91,8 @@ ROSENBLATT = Rule(zero=0, step=lambda label, guess: label)
 
 
 @cache
-def lessons() -> list[Lesson]:
-    """Points with a clear line between the classes; the last ones with noise."""
+def training_sets() -> list[TrainingSet]:
+    """Return seven sets. A plane divides the first five, and the rest have noise."""
     random, found = Random(0), []
     for i, (n, d, epochs) in enumerate(
         [
@@ -103,33 +113,48 @@ def lessons() -> list[Lesson]:
             if net * label > 0.2 or (i > 4 and random.random() < 0.15):
                 rows.append([*x, label])
         table = np.array(rows)
-        found.append(Lesson(table[:, :-1], table[:, -1].astype(int), epochs))
+        found.append(TrainingSet(table[:, :-1], table[:, -1].astype(int), epochs))
     return found
 
 
 class Perceptron(Trial):
+    """The trial of a function that trains a perceptron."""
+
     part = "perceptron"
 
-    def cases(self) -> Iterator[Lesson]:
-        if "epochs" in self.reading.roles.values():
-            return iter(lessons())
-        if re.search("epoch", self.reading.name, re.I):
-            return (lesson._replace(epochs=1) for lesson in lessons())
-        return (lesson._replace(epochs=100) for lesson in lessons()[:5])
+    def cases(self) -> Iterator[TrainingSet]:
+        """Return the training sets, with epochs that suit the function's signature.
 
-    def given(self, case: Lesson) -> dict[str, Any]:
+        If it takes no number of epochs, it is taken to run one if its name has "epoch",
+        and otherwise to run until it converges, which needs the separable sets.
+        """
+        if "epochs" in self.reading.roles.values():
+            return iter(training_sets())
+        if re.search("epoch", self.reading.name, re.I):
+            return (training_set._replace(epochs=1) for training_set in training_sets())
+        return (
+            training_set._replace(epochs=100) for training_set in training_sets()[:5]
+        )
+
+    def given(self, case: TrainingSet) -> dict[str, Any]:
         return {"inputs": case.points, "labels": case.labels, "epochs": case.epochs}
 
-    def theirs(self, lesson: Lesson) -> tuple[list[Array], list[Array]]:
-        """Each way to read its result as weights then a threshold; and its counts."""
-        d = lesson.points.shape[1]
+    def theirs(self, training_set: TrainingSet) -> tuple[list[Array], list[Array]]:
+        """Run the function, and return the units and counts that its result may hold.
+
+        There is a unit, (d + 1,), for each way to read the result: the threshold may be
+        separate, first or last, and may be a bias. The counts are any lists of whole
+        numbers that could be the mistakes in each epoch. Raises Unreadable if there is
+        no unit.
+        """
+        d = training_set.points.shape[1]
         start = {
             "weights": np.zeros(d),
             "threshold": 0.0,
             "rate": 1.0,
             "shuffle": False,
         }
-        result = self.call(self.reading.arguments(lesson._asdict() | start))
+        result = self.call(self.reading.arguments(training_set._asdict() | start))
         arrays = [
             a.squeeze()
             for a in map(answers.numbers, answers.items_of(result))
@@ -140,7 +165,7 @@ class Perceptron(Trial):
             counts = [
                 a
                 for a in rest
-                if a.ndim == 1 and len(a) <= lesson.epochs and not (a % 1).any()
+                if a.ndim == 1 and len(a) <= training_set.epochs and not (a % 1).any()
             ]
             if weights.ndim == 1 and not (weights.any() and not (weights % 1).any()):
                 units = [
@@ -157,7 +182,8 @@ class Perceptron(Trial):
             f"it must return (weights, threshold), but returned {brief(result, 200)}"
         )
 
-    def check(self, case: Lesson) -> None:
+    def check(self, case: TrainingSet) -> None:
+        """Raise Failure unless the unit is right, and any counts of mistakes too."""
         units, counts = self.theirs(case)
         right = reference.train_perceptron(
             case.points.tolist(), case.labels.tolist(), case.epochs
@@ -177,7 +203,8 @@ class Perceptron(Trial):
                 *told
             )
             raise Failure(WRONG, "the weights are wrong", detail)
-        for theirs in counts[:1]:  # It may go on after it has converged.
+        # Trailing zeros are ignored, since a program may go on after it has converged.
+        for theirs in counts[:1]:
             if not any(
                 np.array_equal(np.trim_zeros(theirs, "b"), np.trim_zeros(c, "b"))
                 for c in (right.mistakes, right.errors)
@@ -190,7 +217,11 @@ class Perceptron(Trial):
                 raise Failure(WRONG, "the count of mistakes is wrong", detail)
 
     def follows(self, rule: Rule) -> bool:
-        """On the short lessons: a wrong rule may never converge."""
+        """Whether the function gives the same units as `rule`.
+
+        Only the first four sets are used. They are small, and a wrong rule may never
+        converge.
+        """
         try:
             return all(
                 _parallel(self.theirs(case)[0], rule.unit(case))
@@ -199,7 +230,8 @@ class Perceptron(Trial):
         except (Failure, Unreadable):
             return False
 
-    def diagnose(self, failure: Failure, case: Lesson) -> Failure:
+    def diagnose(self, failure: Failure, case: TrainingSet) -> Failure:
+        """If the weights are wrong, name any faulty rule that gives the same ones."""
         if failure.headline != "the weights are wrong":
             return failure
         for rule, name, remedy in MISTAKES:
@@ -215,6 +247,8 @@ class Perceptron(Trial):
 
 
 def _parallel(units: list[Array], right: Array) -> bool:
+    """Whether any of the `units` is a positive multiple of `right`."""
+
     def direction(unit: Array) -> Array:
         return unit / (np.linalg.norm(unit) or 1)
 

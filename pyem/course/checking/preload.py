@@ -1,4 +1,9 @@
-"""What most submissions import, loaded once for a whole class."""
+"""Imports what most submissions need, once for a whole class.
+
+`grading.many` has the fork server import this module. Each student's process is forked
+from that server, so it starts with the checker, the usual libraries and the test inputs
+for two dimensions already in memory.
+"""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,9 @@
-"""What a student's program prints, cut short."""
+"""Keeps the start of what a student's program prints, to show with a failure.
+
+A program may print without end, so only the first `ROOM` bytes are kept. They are held
+in a memory-mapped file, which lets the parent process read them even after the child
+has crashed or been killed.
+"""
 
 import io
 import mmap
@@ -8,7 +13,11 @@ ROOM = 1000  # bytes
 
 
 class Prints(io.TextIOWrapper):
-    """The start of the output since `reset`. With a file, that outlives the process."""
+    """A stream that stands in for stdout, and keeps the first output since `reset`.
+
+    With a `path`, the output is kept in that file, and so outlives the process. `str`
+    gives it as a paragraph for a report.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self.start = _Start(path)
@@ -23,12 +32,18 @@ class Prints(io.TextIOWrapper):
 
 
 def shown(start: bytes) -> str:
+    """Format the kept bytes for a report, in at most 12 lines. No output gives "".
+
+    The bytes are padded with zeros, so any other last byte means that the room ran out.
+    """
     lines = start.rstrip(b"\0").decode(errors="ignore").splitlines()
     more = ["... (cut short)"] * (len(lines) > 12 or start[-1:] not in (b"", b"\0"))
     return "\n  ".join(["Your program printed:", *lines[:12], *more]) if lines else ""
 
 
 class _Start(io.RawIOBase):
+    """A binary stream that keeps the first `ROOM` bytes, and drops the rest."""
+
     name = "<stdout>"
 
     def __init__(self, path: Path | None) -> None:

@@ -1,4 +1,10 @@
-"""Checks a submission in a process of its own. It contains accidents, not malice."""
+"""Checks a submission in a process of its own, and survives its hangs and crashes.
+
+This is the parent's side; `child` is what runs in the process. The child announces each
+part before it checks it, so if it dies, the parent knows which part to blame and starts
+a new process for the rest. That contains accidents, not malice: the student's code has
+all the user's rights.
+"""
 
 import os
 import signal
@@ -13,7 +19,8 @@ from .child import Job, work
 from .prints import shown
 from .results import FAIL, LOADING, Result
 
-GRACE = 60  # seconds, for a process to start on a busy machine
+# Seconds to wait beyond the time limit, since a busy machine starts processes slowly.
+GRACE = 60
 
 
 def results_of(
@@ -24,12 +31,20 @@ def results_of(
     context: Any,
     replay: Any = None,
 ) -> dict[str, Any]:
-    """If a part hangs or crashes, a new process takes the rest, with less time."""
+    """Check the `files` in `folder`, and return a `Result` for loading and each part.
+
+    If a part hangs or crashes, it fails, and a new process takes the remaining parts
+    with a quarter of the time. If the files cannot be loaded, no part has a result.
+    With `replay`, a start and a number of iterations, the student's EM is run in place
+    of the checks, and its outcome is under "em_step".
+    """
     done: dict[str, Any] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         job = Job(files, dims, seconds, folder, Path(scratch), done, replay)
         while part := _run(job, context):
-            if part == LOADING and LOADING in done:  # The shorter time did not suffice.
+            if part == LOADING and LOADING in done:
+                # The files loaded before, so the shorter time may be to blame. Try
+                # again with the full time, and give up if that fails too.
                 if job.seconds == seconds:
                     break
                 job = job._replace(seconds=seconds)
@@ -42,9 +57,13 @@ def results_of(
 
 
 def _run(job: Job, context: Any) -> str | None:
-    """Adds to `job.done`. Returns the part in which the process died, if it did."""
+    """Run one child process, and add the results that it sends to `job.done`.
+
+    Returns the part during which the process died, or None if it finished.
+    """
     ours, theirs = context.Pipe(duplex=False)
-    process, part = context.Process(target=work, args=(job, theirs)), LOADING
+    process = context.Process(target=work, args=(job, theirs))
+    part = LOADING
     process.start()
     theirs.close()
     try:
@@ -65,6 +84,7 @@ def _run(job: Job, context: Any) -> str | None:
 
 
 def stop(process: Any) -> None:
+    """Kill a child process and, except on Windows, any processes that it started."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -72,6 +92,11 @@ def stop(process: Any) -> None:
 
 
 def _post_mortem(part: str, job: Job) -> Result:
+    """Return the failure of a part whose process died, from the files that it left.
+
+    Those hold its last stack and the start of its output. Raises OSError if the process
+    never got as far as making them.
+    """
     if not (job.scratch / "stack").exists():
         raise OSError("a process for the check could not start")
     dump = (job.scratch / "stack").read_text(errors="replace")

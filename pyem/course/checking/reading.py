@@ -1,4 +1,10 @@
-"""How to call a student's function, going by the names of its parameters."""
+"""Works out how to call a student's function, from the names of its parameters.
+
+Each parameter is given a role from `names`, by its name or else by its position. That
+still leaves choices open: lists or arrays, sigmas or variances, and how a mixture is
+packed into one argument. A `Reading` fixes every choice, and `readings` lists the
+combinations for `trials` to try.
+"""
 
 import inspect
 import re
@@ -14,7 +20,8 @@ import numpy as np
 from .inspection import Function, code_behind, names_of
 from .names import PARTS, SPREADS, roles_of, slot_of, spread_named
 
-# What a width may be. Courses also write Sigma for a matrix, and cov for a number.
+# What a width may really be, given the role that its name suggests. Courses also write
+# Sigma for a matrix, and cov for a single variance.
 MEANINGS = {
     "sigmas": ("sigmas", "covariances"),
     "variances": ("variances",),
@@ -40,28 +47,32 @@ _TAKES = {
         {"points", "labels"},
     ),
 }
+# The roles that pack several others into one argument.
 _HOLDS = {"gaussians": ("means", "sigmas", "priors"), "examples": ("points", "labels")}
+# The roles that are passed even to a parameter that has a default.
 _SETTINGS = {"k", "d", "seed", "rng", "epochs", "shuffle"}
-Assignment = tuple[
-    dict[str, str], bool
-]  # each parameter's role; and if that is a guess
+# Each parameter's role, and whether any of the roles is a guess.
+Assignment = tuple[dict[str, str], bool]
 _signature = cache(inspect.signature)
+# What the parts that are not in _TAKES may take, and must.
 _BY_DEFAULT = {"points", *_MIXTURE}, {"points", "means", "priors"}
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One guess at what a function expects."""
+    """One guess at what a function expects. `str` describes it for the report."""
 
     function: Function
-    roles: dict[str, str]  # of each parameter that we pass
-    guessed: bool  # in part, by position
-    arrays: bool = False
-    spread: str = "sigmas"
-    packing: str = "records"  # how `gaussians` holds them; or "parts"
-    transposed: bool = False  # posteriors with a row for each component
-    all_points: bool = False  # for a density: at once
-    all_components: bool = False
+    roles: dict[str, str]  # the role of each parameter that we pass, by its name
+    guessed: bool  # whether some role comes from a position, and not from a name
+    arrays: bool = False  # whether it takes NumPy arrays, and not lists
+    spread: str = "sigmas"  # which of SPREADS its widths are
+    # How one argument holds a whole mixture: as "records", one for each component, or
+    # as the three "parts" (means, sigmas, priors).
+    packing: str = "records"
+    transposed: bool = False  # whether its posteriors are (k, n), and not (n, k)
+    all_points: bool = False  # whether a density takes all the points at once
+    all_components: bool = False  # and whether it takes all the components at once
 
     @property
     def name(self) -> str:
@@ -77,10 +88,15 @@ class Reading:
         return f"{self.name}({', '.join(roles)}), with {' and '.join(how)}"
 
     def arguments(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Fresh copies, since a program may change them in place."""
+        """Return the function's arguments by role, built from a case's `values`.
+
+        They are fresh copies, since a program may change them in place.
+        """
         return {role: self._value(role, values) for role in self.roles.values()}
 
     def call(self, arguments: dict[str, Any]) -> Any:
+        """Call the function, giving each parameter the argument for its role."""
+        # `_by_position` gives the names "*0", "*1", ... to the items of a *args.
         if any(name.startswith("*") for name in self.roles):
             return self.function(*arguments.values())
         bound = _signature(self.function).bind_partial()
@@ -89,6 +105,7 @@ class Reading:
         return self.function(*bound.args, **bound.kwargs)
 
     def _value(self, role: str, values: Mapping[str, Any]) -> Any:
+        """Return the argument for one role, in the form that this reading expects."""
         if role == "gaussians":
             return self._packed(values)
         if role == "examples":
@@ -106,6 +123,7 @@ class Reading:
         return value.copy() if self.arrays else value.tolist()
 
     def _packed(self, values: Mapping[str, Any]) -> Any:
+        """Return the `gaussians` argument: one record, or a list with one for each."""
         if self.packing == "parts" or np.ndim(values["priors"]) == 0:
             return self._record(values)
         roles = "means", *SPREADS, "priors"
@@ -113,7 +131,10 @@ class Reading:
         return [self._record(dict(zip(roles, parts))) for parts in each]
 
     def _record(self, values: Mapping[str, Any]) -> Any:
-        """Of her own class, if she has one that holds a mean, a width and a prior."""
+        """Return an object that holds the mean, width and prior in `values`.
+
+        It is of the student's own class, if there is a suitable one.
+        """
         for kind, roles in _classes(self.function):
             if self.spread in _spreads_taken(roles):
                 maker = replace(self, function=kind, roles=roles)
@@ -123,6 +144,10 @@ class Reading:
 
 @cache
 def _classes(function: Function) -> list[tuple[type, dict[str, str]]]:
+    """Return the classes in the function's module that seem to hold a Gaussian.
+
+    Each comes with the roles of its constructor's parameters.
+    """
     fields = {"means", *SPREADS, "priors"}
     kinds = (kind for kind in names_of(function).values() if isinstance(kind, type))
     return [
@@ -133,7 +158,10 @@ def _classes(function: Function) -> list[tuple[type, dict[str, str]]]:
 
 
 class _Record(list[Any]):
-    """(mean, sigma, prior), which also has them as keys and as attributes."""
+    """The list [mean, sigma, prior], which also has them as keys and as attributes.
+
+    Any name that `names.slot_of` knows will do, so g[0], g["mu"] and g.mean all work.
+    """
 
     def __init__(self, reading: Reading, values: Mapping[str, Any]) -> None:
         roles = {role: role for role in ("means", "sigmas", "priors")}
@@ -162,7 +190,10 @@ class _Record(list[Any]):
 
 
 def readings(function: Function, part: str) -> list[Reading]:
-    """Every way of calling it that its names allow, the likeliest first."""
+    """Return every way to call `function` as `part`, the likeliest first.
+
+    The list is empty if its parameters fit the part neither by name nor by position.
+    """
     takes, needs = _TAKES.get(part, _BY_DEFAULT)
     usual = [
         [next(r for r in roles_of(name) if r in takes) for name in names[1:]]
@@ -172,10 +203,13 @@ def readings(function: Function, part: str) -> list[Reading]:
     assignments = [_by_name(function, takes, needs, guesses)]
     if part == "em_step" or not assignments[0]:
         assignments.append(_by_position(function, usual[0]))
+    # If the student's module imports NumPy, try arrays before lists.
     numpy = any(value is np for value in names_of(function).values())
     found = []
     for roles, guessed in filter(None, assignments):
         packed, flags = "gaussians" in roles.values(), (False, True)
+        # The choices are for spread, packing, transposed, all_points, all_components
+        # and arrays. Where one does not apply, only its first value is tried.
         choices: Any = product(
             _spreads_held(function) if packed else _spreads_taken(roles),
             ("records", "parts")[: 1 + packed],
@@ -190,16 +224,20 @@ def readings(function: Function, part: str) -> list[Reading]:
 def _by_name(
     function: Function, takes: set[str], needs: set[str], guesses: list[str]
 ) -> Assignment | None:
-    """A name that tells nothing gets one of the `guesses` that is left over."""
+    """Give each parameter a different role by its name, or return None if that fails.
+
+    The roles come from `takes`, and must cover `needs`. A parameter whose name suggests
+    nothing gets one of the `guesses` that is left over.
+    """
     options, guessed = {}, False
     for p in _parameters(function)[:12]:
         roles = [role for role in roles_of(p.name) if role in takes]
         roles += ["k"] * (p.name == "n" and "k" in needs)
         if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             continue
-        if (
-            p.default is not p.empty
-        ):  # It keeps that, as min_var should, unless it is needed.
+        if p.default is not p.empty:
+            # The role "" leaves a parameter at its default. That is preferred, so that
+            # an option such as min_var is not handed the variances.
             roles = [role for role in roles if role in _SETTINGS] + ["", *roles]
         guessed |= not roles
         options[p.name] = roles or guesses
@@ -213,6 +251,7 @@ def _by_name(
 
 
 def _by_position(function: Function, usual: list[str]) -> Assignment | None:
+    """Give the parameters the `usual` roles in order, or None if they do not fit."""
     try:
         bound = _signature(function).bind(*usual).arguments
     except TypeError:
@@ -224,18 +263,23 @@ def _by_position(function: Function, usual: list[str]) -> Assignment | None:
 def _parameters(function: Function) -> list[inspect.Parameter]:
     try:
         return list(_signature(function).parameters.values())
-    except (TypeError, ValueError):  # a class of C's
+    except (TypeError, ValueError):  # A class that is written in C may have none.
         return []
 
 
 def _spreads_taken(roles: Mapping[str, str]) -> tuple[str, ...]:
+    """Return what the widths may be, for a function whose parameters have `roles`."""
     return next(
         (MEANINGS[role] for role in roles.values() if role in SPREADS), ("sigmas",)
     )
 
 
 def _spreads_held(function: Function) -> tuple[str, ...]:
-    """In a record. A program that says g.sigma must not be handed a variance."""
+    """Return what the widths may be, for a function that takes packed Gaussians.
+
+    Its signature does not say, so this looks at the student's own class, or else at the
+    names in the code. A program that says g.sigma must not be handed a variance.
+    """
     for _, roles in _classes(function):
         return _spreads_taken(roles)
     code = code_behind(function)

@@ -1,4 +1,9 @@
-"""Runs a student's EM from a given start, and finds the first step that goes wrong."""
+"""Runs a student's EM from a given start, and finds the first step that goes wrong.
+
+The playground draws this run beside the right one. Each of the student's steps is given
+the student's own previous result, and is compared with a right step from that same
+input. This runs in the child process; `grading.replay` starts it.
+"""
 
 import numpy as np
 
@@ -11,6 +16,12 @@ from .trials import Failure
 
 
 def replay(submission: Submission, problem: Problem, iterations: int) -> Replay:
+    """Run the submission's EM on `problem`, and return each iteration's result.
+
+    The run goes on after a wrong step, so that its effect can be seen. It stops if a
+    step raises, or gives parameters that cannot be drawn. The result's headline is
+    empty if every step was right.
+    """
     found, case = Replay([]), Case.of(problem)
     try:
         trials = submission.iteration()
@@ -25,6 +36,8 @@ def replay(submission: Submission, problem: Problem, iterations: int) -> Replay:
                 with np.errstate(all="ignore"):
                     theirs = step.theirs(case)
                     if not found.headline and not step.accepts(theirs, case):
+                        # A step that passed on mild inputs is presumed to fail here
+                        # because its densities underflow.
                         why = (
                             "a point far from every mean"
                             if verdict.status == PASS

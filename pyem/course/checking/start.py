@@ -1,4 +1,10 @@
-"""The check of step 0. A start is random, so it is held to the rule, not to numbers."""
+"""The check of the start, which is step 0 of EM.
+
+A start is random, so it cannot be compared with the reference's numbers. It is held to
+the assignment's rule: the means are different points of the data, each sigma is the
+distance to the nearest other mean, and the priors are equal. Means that are not data
+points, but lie within the data's range, pass with a note.
+"""
 
 import random
 from collections.abc import Iterator
@@ -19,10 +25,15 @@ REPEATS = (
 
 
 class Start(MStep):
+    """The trial of a start. Its result is read like an M-step's.
+
+    A case here is the tuple (points, k, seed).
+    """
+
     part = "start"
 
     def cases(self) -> Iterator[Any]:
-        """With nearly as many means as points, a repeated choice is bound to show."""
+        """Yield cases with many means for their points, so that a repeat is likely."""
         for seed, case in enumerate(mild_cases(self.habits.d)[:18]):
             yield case.points, min(len(case.points) - 1, 3 + seed % 3), seed
 
@@ -30,6 +41,7 @@ class Start(MStep):
         return dict(zip(("points", "k", "seed"), case))
 
     def check(self, case: Any) -> None:
+        """Raise Failure unless the start follows the rule, given the means it chose."""
         points, k, seed = case
         random.seed(seed)
         np.random.seed(seed)
@@ -58,7 +70,7 @@ class Start(MStep):
                 "Its means are not points of the data, as the reference's are."
             ] = None
         right = {"mean": means, "sigma": others.min(axis=1), "prior": np.full(k, 1 / k)}
-        # The rule is for circles.
+        # The rule for sigma is for circles, so matrices may start at any size.
         if "covariances" in self.returns and (theirs["sigma"] > 0).all():
             right["sigma"] = theirs["sigma"]
         if difference := first_difference(theirs, right):
@@ -74,6 +86,7 @@ class Start(MStep):
         return failure
 
     def advise(self) -> None:
+        """Add a note if repeated points in the data can give it two equal means."""
         points = np.repeat(mild_cases(self.habits.d)[12].points[:3], 9, axis=0)
         notes = dict(self.notes)
         failures = (self.attempt((points, 3, seed)) for seed in range(6))
@@ -83,6 +96,10 @@ class Start(MStep):
 
 
 def _mistake(theirs: Answer, right: Answer, others: Any) -> tuple[str, str]:
+    """Return the name, or "" if unknown, and the remedy of a wrong sigma or prior.
+
+    `others`, (k, k - 1), holds each mean's distances to the other means.
+    """
     if "sigma" not in differing(theirs, right):
         return "", "Each prior starts at 1/m."
     nearest = right["sigma"]

@@ -1,4 +1,10 @@
-"""The checks of the E-step, the M-step, and the two fused."""
+"""The checks of the E-step, the M-step, and the two fused into one function.
+
+`Step` compares three answers on each case: the student's, the right one, and that of a
+`mistakes.Program` with some mistake built in. If the student's differs from the right
+one, the programs are searched for one that agrees with it, which names the mistake. The
+checks in `start`, `density` and `likelihood` are subclasses too.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,45 +35,48 @@ FAR = (
 
 @dataclass
 class Habits:
-    """What one of her functions shows about the others."""
+    """What one of a student's functions shows about the others. All trials share it."""
 
-    d: int = 2
-    spread: str | None = None  # what her steps take for widths
-    matrices: bool | None = None  # whether the widths that she returns are
-    full: bool = False  # whether her M-step fits whole matrices
+    d: int = 2  # the dimension of the test points
+    spread: str | None = None  # which of SPREADS the student's steps take, if known
+    matrices: bool | None = None  # whether the widths last returned were matrices
+    full: bool = False  # whether the student fits full covariances, and not circles
 
 
 class Step(Trial):
-    """Subclasses give three answers: hers, the right one, and a Program's."""
+    """The trial of one part of EM.
+
+    A subclass supplies the three answers to a case: `theirs`, `right` and `modelled`.
+    """
 
     suspected: tuple[str, ...]  # the steps whose mistakes can show here
-    meets_far_points = True
-    kept: tuple[str, ...] = (
-        "points",
-        "means",
-        "priors",
-        *SPREADS,
-    )  # as they were given
+    meets_far_points = True  # whether to try it on a far point, and advise if it fails
+    # The roles of the arguments that the function must not change.
+    kept: tuple[str, ...] = ("points", "means", "priors", *SPREADS)
 
     def __init__(self, reading: Reading, prints: Prints, habits: Habits) -> None:
         super().__init__(reading, prints)
         self.habits = habits
-        self.returned: Any = None  # by the last call
+        self.returned: Any = None  # the result of the function's last call
 
     def theirs(self, case: Case) -> Answer:
+        """Run the student's function on the case, and return its answer."""
         raise NotImplementedError
 
     def right(self, case: Case, theirs: Answer) -> Answer:
+        """Return the right answer, in the same form as the student's, `theirs`."""
         raise NotImplementedError
 
     def modelled(self, program: Program, case: Case) -> Answer:
+        """Return the answer that `program`, with its mistakes, would give."""
         raise NotImplementedError
 
     def narrowed(self, case: Case) -> str:
-        """Where to look, for a mistake that we do not know."""
+        """Return a hint on where to look, for a mistake that matches no known one."""
         return ""
 
     def cases(self) -> Iterator[Case]:
+        """Yield the mild cases, and tilted ones if the student fits whole matrices."""
         yield from mild_cases(self.habits.d)
         if self.habits.full and self.reading.spread == "covariances":
             yield from (
@@ -79,6 +88,7 @@ class Step(Trial):
         return {role: getattr(case, role) for role in roles}
 
     def run(self, case: Case) -> Any:
+        """Call the function on the case, check its arguments, and return its result."""
         self.arguments = self.reading.arguments(case.by_role())
         self.returned = self.call(self.arguments)
         self.require_unchanged(self.arguments, case.by_role())
@@ -87,7 +97,11 @@ class Step(Trial):
     def require_unchanged(
         self, arguments: dict[str, Any], values: dict[str, Any]
     ) -> None:
-        """Her loop would go on with whatever is left in them."""
+        """Raise Failure if the call changed an argument that it should have kept.
+
+        The student's own loop would go on with the changed values. `values` is what the
+        `arguments` were built from.
+        """
         fresh = self.reading.arguments(values)
         for role in arguments.keys() & self.kept:
             before, after = (
@@ -107,6 +121,10 @@ class Step(Trial):
     def judge(
         self, theirs: Answer, case: Case, epsilons: Sequence[Mistake] = HARMLESS
     ) -> None:
+        """Raise Failure unless `theirs` is right, or differs only by one of `epsilons`.
+
+        An answer that passes, but differs by more than rounding, earns a note.
+        """
         right = self.right(case, theirs)
         difference = first_difference(theirs, right)
         if difference and not any(self.explains([e], theirs, case) for e in epsilons):
@@ -116,17 +134,24 @@ class Step(Trial):
             self.notes[INEXACT] = None
 
     def accepts(self, theirs: Answer, case: Case) -> bool:
+        """Whether `judge` lets the answer pass."""
         with suppress(Failure):
             self.judge(theirs, case)
             return True
         return False
 
     def explains(self, found: Sequence[Mistake], theirs: Answer, case: Case) -> bool:
+        """Whether a program with the mistakes `found` gives the student's answer."""
         return not differing(
             theirs, self.modelled(Program(found, "covariance" in theirs), case)
         )
 
     def diagnose(self, failure: Failure, case: Case) -> Failure:
+        """Name the mistake, or pair of mistakes, behind wrong numbers; or give a hint.
+
+        A mistake must explain the answers on up to three other cases too, so that it
+        does not match by chance.
+        """
         if failure.stage != WRONG:
             return failure
         seen = []
@@ -145,16 +170,15 @@ class Step(Trial):
         return Failure(WRONG, failure.headline, f"{failure.detail}\n\n{unknown}")
 
     def advise(self) -> None:
+        """Note an added epsilon, and any failure on a point far from every mean."""
         added = r"(?i)\+=? *(1e-\d|eps|(np\.)?finfo)"
         if not self.notes and re.search(added, code_behind(self.reading.function)):
             self.notes["It adds a tiny epsilon. That does no harm on mild inputs."] = (
                 None
             )
         if self.meets_far_points:
-            far, notes = (
-                mild_cases(self.habits.d)[12].with_a_far_point(),
-                dict(self.notes),
-            )
+            far = mild_cases(self.habits.d)[12].with_a_far_point()
+            notes = dict(self.notes)  # Any note that `judge` adds here is discarded.
             try:
                 self.judge(self.theirs(far), far, epsilons=())
             except (Failure, Unreadable) as failure:
@@ -164,6 +188,8 @@ class Step(Trial):
 
 
 class EStep(Step):
+    """The trial of an E-step, whose answer is the "posterior", (n, k)."""
+
     part, suspected = "e_step", ("density", "e_step")
 
     def theirs(self, case: Case) -> Answer:
@@ -185,13 +211,23 @@ class EStep(Step):
 
 
 class MStep(Step):
+    """The trial of an M-step, which is given the right posteriors.
+
+    Its answer is the new "mean", "sigma" and "prior", and any full "covariance".
+    """
+
     part, meets_far_points = "m_step", False
     suspected: tuple[str, ...] = ("m_step",)
     kept = ("points",)
-    order: tuple[Any, ...] = USUAL  # in which it takes means, widths and priors
+    order: tuple[Any, ...] = USUAL  # in which the function takes means, widths, priors
 
     def spread(self) -> str:
-        """What it takes, or her other steps do; or what it calls what it returns."""
+        """Return which of `SPREADS` the function's result is expected to hold.
+
+        That is the kind that it takes, or else the kind that the student's other steps
+        take. Failing both, the names in its return statement decide, unless that takes
+        a root.
+        """
         if set(self.reading.roles.values()) & {*SPREADS, "gaussians"}:
             return self.reading.spread
         returned = returned_by(self.reading.function)
@@ -204,6 +240,7 @@ class MStep(Step):
         return given | (super().given(case) if old else {})
 
     def theirs(self, case: Case) -> Answer:
+        """Run the function, and read its result, or the arguments that it updated."""
         result = self.run(case)
         taken = {
             role: v for role, v in self.arguments.items() if slot_of(role) is not None
@@ -216,6 +253,7 @@ class MStep(Step):
         return self.parameters(result, *case.means.shape)
 
     def parameters(self, result: Any, k: int, d: int) -> Answer:
+        """Read a result as `k` Gaussians, and record its order and kind of widths."""
         answer, self.came, spread = answers.parameters(
             result, k, d, self.spread(), self.order
         )
@@ -236,19 +274,26 @@ class MStep(Step):
         theirs = self.theirs(case)
         if len(case.means) > 1 and not np.ptp(theirs["mean"], axis=0).any():
             return f"All the means are equal, as they are with {mistakes.ALIASED}."
-        single = mild_cases(self.habits.d)[6]
+        single = mild_cases(self.habits.d)[6]  # a case with only one component
         wrong = differing(theirs, self.right(case, theirs))
         alone = differing(self.theirs(single), single.step)
         return mistakes.narrowed(wrong, self.part == "em_step", "mean" not in alone)
 
 
 class EmStep(MStep):
+    """The trial of a fused step, which takes the old parameters and returns the new."""
+
     part, suspected, meets_far_points = "em_step", mistakes.STEP, True
 
     def given(self, case: Case) -> dict[str, Any]:
         return Step.given(self, case)
 
     def theirs(self, case: Case) -> Answer:
+        """Read the result as an M-step's, and require that it could be passed back in.
+
+        Matrices must come back as matrices. A plain tuple or list must be in the order
+        of the arguments, or in the usual order.
+        """
         answer = super().theirs(case)
         if self.reading.spread == "covariances" and not self.habits.matrices:
             raise Failure(

@@ -1,4 +1,11 @@
-"""Checks a table of iterations, which a program in any language may have written."""
+"""Checks a table of iterations, which a program in any language may have written.
+
+The table, or "trace", has each component's mean, sigma and prior at each iteration.
+Each iteration is compared with one right step from the iteration before, so an early
+error does not spoil the later comparisons. The table holds rounded numbers, so the
+comparison allows "slack": the difference that the rounding of both iterations could
+explain. A wrong step is matched against the programs in `mistakes`.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -14,13 +21,15 @@ from .mistakes import MISTAKES, STEP, Mistake, Program
 from .problems import Answer, Case, as_answer, differing, first_difference, mild_cases
 
 Step = Callable[[Case], Answer]
-MOST_FOR_PAIRS = (
-    50_000  # points x components. Above it, only single mistakes are tried.
-)
+# Pairs of mistakes are tried only up to this many points x components.
+MOST_FOR_PAIRS = 50_000
 
 
 def check(path: str, data: str) -> tuple[bool, str]:
-    """Each saved iteration against one right step from the one before."""
+    """Check the trace in the file `path`, which was run on the points in `data`.
+
+    Returns whether it passed, and the report to print.
+    """
     points = as_dense(read_table(data), data)
     trace = _Trace(points, read_trace(path, points.shape[1]))
     with np.errstate(all="ignore"):
@@ -44,16 +53,17 @@ def _right_likelihood(case: Case) -> Answer:
 
 
 def _answer(table: Array) -> Answer:
+    """Split one iteration's table, (k, d + 2), into its means, sigmas and priors."""
     return {"mean": table[:, :-2], "sigma": table[:, -2], "prior": table[:, -1]}
 
 
 class _Trace:
+    """A saved trace with its points, (n, d). Step i leads from table i to i + 1."""
+
     def __init__(self, points: Array, saved: SavedTrace) -> None:
-        self.points, self.saved, self.steps = (
-            points,
-            saved,
-            range(len(saved.tables) - 1),
-        )
+        self.points = points
+        self.saved = saved
+        self.steps = range(len(saved.tables) - 1)
 
     def case(self, table: Array) -> Case:
         return Case(self.points, table[:, :-2], table[:, -2], table[:, -1])
@@ -61,12 +71,17 @@ class _Trace:
     def difference(
         self, step: Step, i: int, theirs: Answer, digits: Answer
     ) -> str | None:
-        """From what `step` makes of iteration i, beyond the printed digits' slack."""
+        """Describe how `theirs` differs from `step` of table i, or return None.
+
+        `digits` is how far each number of `theirs` may be off through being rounded.
+        """
         before, rounding = self.saved.tables[i], self.saved.rounding[i]
         right, slack = step(self.case(before)), dict(digits)
         if not differing(theirs, right, slack):
             return None
-        # Her program had more digits of `before` than we do. See how much each matters.
+        # The student's program had more digits of `before` than the table has. Nudge
+        # each number by its rounding, and add the effect to the slack. That is slow, so
+        # skip it for a suspected mistake that is off by more than half.
         hopeless = step is not _right_step and differing(theirs, right, slack, 0.5)
         for index in () if hopeless else np.ndindex(before.shape):
             nudged = before.copy()
@@ -76,13 +91,16 @@ class _Trace:
         return first_difference(theirs, right, slack)
 
     def step_difference(self, step: Step, i: int) -> str | None:
+        """Describe how table i + 1 differs from `step` of table i, or return None."""
         after = self.saved.tables[i + 1], self.saved.rounding[i + 1]
         return self.difference(step, i, *map(_answer, after))
 
     def explains(self, found: Sequence[Mistake], steps: range) -> bool:
+        """Whether a program with the mistakes `found` would take all these steps."""
         return not any(self.step_difference(Program(found).em_step, i) for i in steps)
 
     def wrong_step(self) -> str | None:
+        """Return the report on the first wrong step, or None if all are right."""
         for i in self.steps:
             first, second = self.saved.iterations[i : i + 2]
             start = "\n".join(
@@ -102,6 +120,7 @@ class _Trace:
         return None
 
     def diagnosis(self, i: int) -> str:
+        """Name the mistakes that explain step i and the next two, if any do."""
         small = len(self.points) * self.saved.tables.shape[1] <= MOST_FOR_PAIRS
         for found in mistakes.suspects(*STEP):
             if (small or len(found) == 1) and self.explains(
@@ -111,7 +130,11 @@ class _Trace:
         return "This matches no mistake that we know."
 
     def wrong_likelihood(self) -> str | None:
-        """It may belong to its own row, or to the row before, whose E-step found it."""
+        """Return the report on a wrong log-likelihood, or None if none is wrong.
+
+        A program may print it for the row's own parameters, or for those of the
+        iteration before, whose E-step found it. Either passes, if it holds throughout.
+        """
         values, digits = self.saved.log_likelihoods, self.saved.their_rounding
         if values is None:
             return None
@@ -139,6 +162,7 @@ class _Trace:
         )
 
     def verdict(self) -> str:
+        """Return the report on a pass, with any mistakes that it cannot rule out."""
         text = f"PASSED: all {len(self.steps)} steps are right, to the digits printed."
         text += " So is the log-likelihood." * (self.saved.log_likelihoods is not None)
         hidden = {
@@ -155,7 +179,7 @@ class _Trace:
 
 
 def _visible(d: int) -> list[Mistake]:
-    """The mistakes that change a step at all, in d dimensions."""
+    """Return the mistakes that change a step at all, in d dimensions."""
     case = mild_cases(d)[9]
     return [
         m

@@ -1,4 +1,11 @@
-"""Trying a function under each reading, and telling its author what went wrong."""
+"""Tries a function under each reading, and tells its author what went wrong.
+
+The checker cannot be sure how a function wants to be called, so `best_of` runs one
+`Trial` for each reading. The function passes if any reading gives the right answers on
+every case. Otherwise the report shows the reading that got furthest, since that is most
+likely the one that the student meant. `steps` and `perceptron` have the subclasses that
+check each part.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
@@ -10,46 +17,62 @@ from .names import signatures
 from .prints import Prints
 from .reading import Reading
 from .results import FAIL, PASS, UNREAD, UNWRITTEN, Result
-from .source import her_traceback, in_a_line
+from .source import in_a_line, student_traceback
 
-RAISED, UNREADABLE, WRONG, NAMED = range(4)  # how far a failing reading got
+# The stages of failure, by how far the reading got: the function raised an exception;
+# its result could not be read; its numbers were wrong; or they match a known mistake.
+RAISED, UNREADABLE, WRONG, NAMED = range(4)
 
 
 class Failure(Exception):
+    """A function failed on one case: at which stage, in a few words, and in full."""
+
     def __init__(self, stage: int, headline: str, detail: str) -> None:
         super().__init__(detail)
         self.stage, self.headline, self.detail = stage, headline, detail
 
 
 class Trial:
-    """One function under one reading. Subclasses give `cases`, `check` and `given`."""
+    """The test of one function under one reading.
+
+    A subclass supplies `cases`, `check` and `given`, and may add `diagnose` and
+    `advise`.
+    """
 
     part: str
 
     def __init__(self, reading: Reading, prints: Prints) -> None:
         self.reading, self.prints = reading, prints
-        self.notes: dict[str, None] = {}  # for a program that passes
+        self.notes: dict[str, None] = {}  # an ordered set of advice, shown on a pass
         self.stage = NAMED  # of its failure, if it has one
         self.returns = ""  # how its result was read
 
     def cases(self) -> Iterable[Any]:
+        """Return the inputs to try, in order."""
         raise NotImplementedError
 
     def check(self, case: Any) -> None:
-        """Raises Failure or Unreadable."""
+        """Run the function on one case. Raise Failure or Unreadable if it is wrong."""
         raise NotImplementedError
 
     def given(self, case: Any) -> dict[str, Any]:
-        """The input, to show."""
+        """Return the case's inputs by name, to show in a report."""
         raise NotImplementedError
 
     def diagnose(self, failure: Failure, case: Any) -> Failure:
+        """Return the failure, with the mistake named if it can be identified."""
         return failure
 
     def advise(self) -> None:
-        """Add to the notes, once all is known to be right."""
+        """Add any advice to the notes. This is called once every case has passed."""
 
     def call(self, arguments: dict[str, Any]) -> Any:
+        """Call the student's function with `arguments`, by role, and return its result.
+
+        Its output goes to `prints`, and an iterator is returned as a tuple. An
+        exception becomes a Failure, except NotImplementedError, which means that the
+        function is not written yet.
+        """
         prints = self.prints
         with (
             redirect_stdout(prints),
@@ -62,10 +85,11 @@ class Trial:
             except NotImplementedError:
                 raise
             except (Exception, SystemExit) as error:
-                detail = f"Your code raised an exception.\n\n{her_traceback(error)}"
+                detail = f"Your code raised an exception.\n\n{student_traceback(error)}"
                 raise Failure(RAISED, in_a_line(error), detail) from None
 
     def attempt(self, case: Any) -> Failure | None:
+        """Check one case, and return its failure, or None if it passes."""
         self.prints.reset()
         try:
             self.check(case)
@@ -79,6 +103,7 @@ class Trial:
         return None
 
     def shown(self, case: Any) -> str:
+        """Return the case's inputs as lines of `name = value`."""
         values = (
             getattr(v, "tolist", lambda v=v: v)() for v in self.given(case).values()
         )
@@ -87,6 +112,7 @@ class Trial:
         )
 
     def result(self, status: str, headline: str = "", detail: str = "") -> Result:
+        """Return this trial's `Result`. Only a pass carries the notes."""
         notes = list(self.notes) if status == PASS else []
         return Result(
             self.part, status, headline, detail, f"{self.reading}{self.returns}", notes
@@ -94,7 +120,11 @@ class Trial:
 
 
 def best_of(trials: Iterable[Trial]) -> tuple[Trial, Result]:
-    """The first reading that is right, or else the one that got furthest."""
+    """Return the first trial that passes, or else the furthest, with its result.
+
+    The furthest is the one that passed the most cases, and then failed at the latest
+    stage. There must be at least one trial.
+    """
     failures = []
     for trial in trials:
         try:
@@ -120,7 +150,8 @@ def best_of(trials: Iterable[Trial]) -> tuple[Trial, Result]:
         printed,
     ]
     status = FAIL
-    if trial.reading.guessed and failure.stage != NAMED:  # The fault may be ours.
+    if trial.reading.guessed and failure.stage != NAMED:
+        # The checker guessed at the arguments, so the fault may be its own.
         blocks.append(f"Its parameters' names were not clear. {signatures(trial.part)}")
         status = FAIL if trial.part == "em_step" else UNREAD
     return trial, trial.result(
