@@ -88,8 +88,8 @@ def lead_on_avx2(shape: Shape, separation: float) -> float:
     if "avx512" not in library.INSTRUCTION_SETS:
         return math.nan
     code = (
-        "from calls import *; from pyem import _kernel;"
-        "_kernel.lib = library.build('avx2');"
+        "from calls import *;"
+        "library.lib = library.build('avx2');"
         f"print(*fit_times({shape!r}, {separation}))"
     )
     narrow = {

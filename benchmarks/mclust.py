@@ -72,7 +72,7 @@ def selections() -> str:
             for found in (best.predict(X), labels)
         ]
         own = (
-            f"{best.as_mixture().form.code} {best.n_components}"
+            f"{best.as_mixture().structure.code} {best.n_components}"
             + " + noise" * best.noise
         )
         leads.append(float(time) / mine)

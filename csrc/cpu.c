@@ -1,17 +1,29 @@
-/* Which builds of this library the processor can run. Ask the baseline build. */
+/* Which builds of this library the processor can run. Python asks the baseline build, and then
+   loads the best. */
 #include "kernel.h"
 #ifdef __x86_64__
 #include <cpuid.h>
-#endif
 
+/* __builtin_cpu_supports would be shorter, but it needs a symbol that some Apple tools lack. */
 int pyem_instruction_sets(void) {
-#ifdef __x86_64__ /* __builtin_cpu_supports would need __cpu_model, which some Apple tools lack. */
-    unsigned a, b, c, d, saved, basic = bit_FMA | bit_OSXSAVE;
-    unsigned wide = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 1;
-    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); /* the registers that are kept */
-    if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX2 && (saved & 0x06) == 0x06)
-        return (b & wide) == wide && (saved & 0xe6) == 0xe6 ? 3 : 2;
-#endif
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    unsigned basic = bit_FMA | bit_OSXSAVE;
+    __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+    if ((ecx & basic) != basic)
+        return 1;
+
+    /* Wide registers can be used only if the operating system saves them between threads. */
+    unsigned saved, ymm_state = 0x06, zmm_state = 0xe6;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+
+    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
+    int has_extended_features = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+    if (!has_extended_features || !(ebx & bit_AVX2) || (saved & ymm_state) != ymm_state)
+        return 1;
+    return (ebx & avx512) == avx512 && (saved & zmm_state) == zmm_state ? 3 : 2;
+}
+#else
+int pyem_instruction_sets(void) {
     return 1;
 }
+#endif

@@ -1,19 +1,26 @@
-"""BayesianGaussianMixture: scikit-learn's interface, on the kernel."""
+"""BayesianGaussianMixture: scikit-learn's interface to a variational Bayesian mixture.
+
+The class checks the priors, fills in their defaults from the data, and hands the work to
+`fitting.variational`. A fitted model keeps a `Mixture` and each component's count of
+rows. With the priors, those determine the whole posterior, as `gaussians.variational`
+explains, so scikit-learn's other attributes are computed from them when they are read.
+"""
 
 from typing import Any, ClassVar, Self
 
-from .covariance import FORMS, Form, form_named
+from .covariance import STRUCTURES, Structure, structure_named
 from .errors import ConvergenceWarning, warn
 from .estimator import documents
 from .estimator.density import Density
 from .estimator.documents import Document
 from .estimator.protocol import as_rows
-from .fitting.plan import Plan, check_size
-from .fitting.result import far_rows
-from .fitting.variational import VariationalFitter
-from .fitting.wild import wild_rows
+from .fitting import outliers, variational
+from .fitting.columns import ColumnStatistics
+from .fitting.fit import pose
+from .fitting.result import outlier_warning
+from .fitting.settings import Settings, check_size
 from .gaussians import Mixture
-from .gaussians.variational import Beliefs
+from .gaussians.variational import PriorParameters
 from .rows import Array, arrays
 
 TYPES = "full", "tied", "diag", "spherical"
@@ -64,7 +71,7 @@ class BayesianGaussianMixture(Density):
     """
 
     KIND = "BayesianGaussianMixture"
-    FIELDS = "_built", "_counts", "_beliefs"
+    FIELDS = "_built", "_counts", "_priors"
     REPORTS: ClassVar[dict[str, Any]] = {
         "converged": bool,
         "n_iter": int,
@@ -72,7 +79,8 @@ class BayesianGaussianMixture(Density):
         "lower_bounds": [float],
     }
 
-    _counts: Array
+    _counts: Array  # (k,): each component's weight of rows
+    _priors: PriorParameters
 
     def __init__(
         self,
@@ -118,45 +126,44 @@ class BayesianGaussianMixture(Density):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Fit to an array, data frame, memory map or Dask array. `y` is ignored."""
+        """Fit to X (n, d), and return the model. `y` is ignored.
+
+        X may be an array, data frame, memory map or Dask array. `sample_weight` (n,)
+        counts each row so many times.
+        """
         rows = as_rows(X, sample_weight, self.n_jobs)
         k = arrays.whole_number(self.n_components, "n_components", 1)
-        form, start = (
-            FORMS[arrays.one_of(self.covariance_type, "covariance_type", TYPES)],
-            None,
-        )
-        check_size(form, k, rows.d)
-        if (
-            arrays.one_of(self.warm_start, "warm_start", (True, False))
-            and self.__sklearn_is_fitted__()
-        ):
+        structure = STRUCTURES[
+            arrays.one_of(self.covariance_type, "covariance_type", TYPES)
+        ]
+        check_size(structure, k, rows.d)
+        start, warm = None, arrays.one_of(self.warm_start, "warm_start", (True, False))
+        if warm and self.__sklearn_is_fitted__():
             self.check_columns(X, rows.d)
-            start = self.like_params("warm_start").replace(
-                self._counts / self._counts.sum()
-            )
-        fitter = VariationalFitter(
-            Plan(form, k, ridge=self._ridge(rows.d), **self._how_to_run()), rows
-        )
-        beliefs = self._priors(fitter)
-        run = fitter.fit(beliefs, start)
+            last = self.mixture_to_continue("warm_start")
+            start = last.replace(self._counts / self._counts.sum())
 
-        self._beliefs, self._counts = (
-            beliefs,
-            run.parameters.weights * rows.total_weight,
+        settings = Settings(
+            structure, k, ridge=self._ridge(rows.d), **self._how_to_run()
         )
-        self._hold(run.parameters.replace(beliefs.weights(self._counts)))
+        problem = pose(settings, ColumnStatistics.of(rows))
+        moments = variational.data_moments(problem)
+        priors = self._with_defaults(settings, moments)
+        if self.covariance_prior is None:
+            problem, priors = variational.made_proper(problem, priors)
+        run = variational.solve(problem, priors, moments.has_outliers, start)
+
+        self._priors = priors
+        self._counts = run.parameters.weights * rows.total_weight
+        self._hold(run.parameters.replace(priors.mean_weights(self._counts)))
         self._remember_columns(rows.d, X)
-        vars(self).pop("_stream", None)
-        # Each value is the bound of the iterate after it.
-        self.converged_, self.n_iter_, self.lower_bounds_ = (
-            run.converged,
-            run.iterations,
-            run.values[:-1],
-        )
+        vars(self).pop("_stream", None)  # `sample` begins its random numbers afresh.
+        self.converged_, self.n_iter_ = run.converged, run.iterations
+        self.lower_bounds_ = run.values[:-1]  # Each is the bound of the next iterate.
         self.lower_bound_ = (self.lower_bounds_ or run.values)[-1]
-        wild, components = wild_rows(run.parameters, fitter.survey, None)
-        if wild.size:
-            warn(*far_rows(wild, components.tolist(), "remove them"))
+        numbers, components = outliers.find(run.parameters, problem.columns)
+        if numbers.size:
+            warn(*outlier_warning(numbers, components, "remove them"))
         if not run.converged and run.iterations and run.tol:
             warn(
                 f"the fit did not converge in {run.iterations} iterations. "
@@ -166,82 +173,83 @@ class BayesianGaussianMixture(Density):
         return self
 
     def score_samples(self, X: Any) -> Array:
-        """The E-step's normaliser for each row: a little under its log-density."""
-        return super().score_samples(X) + self._tilted()[1]
+        """Return the E-step's normaliser for each row, a little under its log-density."""
+        return super().score_samples(X) + self._for_e_step()[1]
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The mean of `score_samples`."""
-        return super().score(X, y, sample_weight) + self._tilted()[1]
+        """Return the mean of `score_samples`."""
+        return super().score(X, y, sample_weight) + self._for_e_step()[1]
 
     @property
     def weight_concentration_(self) -> Array | tuple[Array, Array]:
-        beliefs, counts = self._beliefs, self._counts
-        return (
-            beliefs.sticks(counts)
-            if beliefs.process
-            else beliefs.concentration + counts
-        )
+        if self._priors.stick_breaking:
+            return self._priors.sticks(self._counts)
+        return self._priors.concentration + self._counts
 
     @property
     def mean_precision_(self) -> Array:
-        return self._beliefs.mean_precision + self._counts
+        return self._priors.mean_precision + self._counts
 
     @property
     def degrees_of_freedom_(self) -> Array:
-        form = self.as_mixture().form
-        return form.public(self._beliefs.freedoms(form, self._counts))[()]
+        structure = self.as_mixture().structure
+        return structure.public(
+            self._priors.posterior_degrees(structure, self._counts)
+        )[()]
 
-    weight_concentration_prior_ = property(lambda self: self._beliefs.concentration)
-    mean_precision_prior_ = property(lambda self: self._beliefs.mean_precision)
-    mean_prior_ = property(lambda self: self._beliefs.mean)
-    degrees_of_freedom_prior_ = property(lambda self: self._beliefs.freedom)
-    covariance_prior_ = property(lambda self: self._beliefs.covariance[0])
+    weight_concentration_prior_ = property(lambda self: self._priors.concentration)
+    mean_precision_prior_ = property(lambda self: self._priors.mean_precision)
+    mean_prior_ = property(lambda self: self._priors.mean)
+    degrees_of_freedom_prior_ = property(lambda self: self._priors.degrees_of_freedom)
+    covariance_prior_ = property(lambda self: self._priors.covariance[0])
 
-    def _priors(self, fitter: VariationalFitter) -> Beliefs:
-        kind, plan, d = self.weight_concentration_prior_type, fitter.plan, fitter.rows.d
-        mean, covariance = fitter.moments()
+    def _with_defaults(
+        self, settings: Settings, moments: variational.Moments
+    ) -> PriorParameters:
+        """Return the checked priors, with scikit-learn's default for each that is None."""
+        d, covariance = len(moments.mean), moments.covariance
+        if self.covariance_prior is not None:
+            covariance = _covariance(self.covariance_prior, settings.structure, d)
         given = [getattr(self, name) for name in PRIORS]
-        priors = (
-            default if value is None else value
-            for value, default in zip(given, (1 / plan.k, 1, mean, d))
+        defaults = 1 / settings.k, 1, moments.mean, d
+        others = (
+            default if own is None else own for own, default in zip(given, defaults)
         )
-        if self.covariance_prior is None:
-            return fitter.made_proper(_checked(kind, d, *priors, covariance))
-        return _checked(
-            kind, d, *priors, _covariance(self.covariance_prior, plan.form, d)
-        )
+        return _checked(self.weight_concentration_prior_type, d, *others, covariance)
 
-    def _tilted(self) -> tuple[Mixture, float]:
-        mixture = self.as_mixture()
-        return self._beliefs.tilted(mixture, self._counts)
+    def _for_e_step(self) -> tuple[Mixture, float]:
+        mixture = self.as_mixture()  # This comes first, to say if there is no fit yet.
+        return self._priors.for_e_step(mixture, self._counts)
 
     def _scoring(self) -> Mixture:
-        return self._tilted()[0]
+        return self._for_e_step()[0]
 
     def _fields(self, params: Document) -> Document:
+        """Add the counts and the priors to a mixture's keys in a saved document."""
         priors = {name: getattr(self, f"{name}_") for name in PRIORS}
-        priors["type"] = WEIGHT_PRIORS[self._beliefs.process]
+        priors["type"] = WEIGHT_PRIORS[self._priors.stick_breaking]
         return super()._fields(params) | {"counts": self._counts, "priors": priors}
 
     def _restore(self, document: Document) -> None:
+        """Check and take those keys back."""
         super()._restore(document)
-        m, priors = self._built, document["priors"]
-        self._counts = arrays.as_parameter(
-            documents.numbers(document, "counts"), "counts", (m.k,)
-        )
+        mixture, priors = self._built, document["priors"]
+        counts = documents.numbers(document, "counts")
+        self._counts = arrays.as_parameter(counts, "counts", (mixture.k,))
         arrays.not_negative(self._counts.min(), "counts")
         *others, covariance = (priors[name] for name in PRIORS)
-        self._beliefs = _checked(
-            priors["type"], m.d, *others, _covariance(covariance, m.form, m.d)
-        )
+        covariance = _covariance(covariance, mixture.structure, mixture.d)
+        self._priors = _checked(priors["type"], mixture.d, *others, covariance)
 
 
-def _covariance(values: Any, form: Form, d: int) -> Array:
-    return form_named(form.untied).checked(values, "covariance_prior", 1, d)
+def _covariance(values: Any, structure: Structure, d: int) -> Array:
+    """Return a user's `covariance_prior`, checked, with a leading axis of 1."""
+    return structure_named(structure.untied).checked(values, "covariance_prior", 1, d)
 
 
-def _checked(kind: Any, d: int, *priors: Any) -> Beliefs:
-    concentration, precision, mean, freedom, covariance = priors
+def _checked(kind: Any, d: int, *priors: Any) -> PriorParameters:
+    """Return the priors, given in the order of PRIORS, or raise an error that names one."""
+    concentration, precision, mean, degrees, covariance = priors
     kind = arrays.one_of(kind, "weight_concentration_prior_type", WEIGHT_PRIORS)
 
     def above(least: int, value: Any, name: str) -> float:
@@ -249,11 +257,11 @@ def _checked(kind: Any, d: int, *priors: Any) -> Beliefs:
             raise ValueError(f"{name} should be greater than {least}, not {value!r}")
         return float(value)
 
-    return Beliefs(
+    return PriorParameters(
         kind == "dirichlet_process",
         above(0, concentration, "weight_concentration_prior"),
         above(0, precision, "mean_precision_prior"),
         arrays.as_parameter(mean, "mean_prior", (d,)),
-        above(d - 1, freedom, "degrees_of_freedom_prior"),
+        above(d - 1, degrees, "degrees_of_freedom_prior"),
         covariance,
     )

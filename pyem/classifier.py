@@ -1,4 +1,9 @@
-"""Part II of the handout for any labelled data: a mixture for each class."""
+"""MixtureClassifier: a Gaussian mixture for each class, and a rule that compares them.
+
+This is Part II of the course's assignment, for any labelled data. Bayes' rule picks the
+class c with the largest P(c) p(x|c), where p(x|c) is that class's mixture. Or, as in the
+assignment, a perceptron learns to pick from the densities of all the components.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,25 +11,25 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .covariance import FORMS, form_named
+from .covariance import STRUCTURES, structure_named
 from .display import Summary
-from .errors import Concern, warn
+from .errors import PendingWarning, warn
 from .estimator import documents, summaries
 from .estimator.documents import Document
 from .estimator.labels import Classifier, classes_of, known_labels
 from .estimator.parameters import checked_weights, informative
 from .estimator.protocol import as_rows
-from .fitting import fitter
-from .fitting.known import ranges
-from .fitting.survey import Survey
-from .gaussians import Mixture
+from .fitting.columns import ColumnStatistics
+from .fitting.fit import measure_columns, pose, solve
+from .fitting.labels import ranges
+from .gaussians import Mixture, passes
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
-from .rows import Array, arrays
+from .rows import Array, arrays, cost
 from .rows.chunks import Chunk, Rows
 from .selection import choose, grid_of
 
-Members = dict[Any, tuple[Array, Rows]]  # each class's rows, after their numbers
+Members = dict[Any, tuple[Array, Rows]]  # by class: its rows' numbers, and those rows
 
 
 class MixtureClassifier(Classifier):
@@ -38,7 +43,7 @@ class MixtureClassifier(Classifier):
     n_components : int, a dict or list with one for each class, or a range
         From a range, each class takes the number with the best BIC.
     rule : "bayes" or "perceptron"
-        The likeliest class, or a perceptron's verdict on the densities p(x|j). These
+        The likeliest class, or a perceptron's choice from the densities p(x|j). These
         are divided by their sum, so that the data's units do not matter.
     covariance_type, prior, random_state, n_jobs
         As for GaussianMixture.
@@ -71,11 +76,12 @@ class MixtureClassifier(Classifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n, d) and its labels y (n,), and return the model."""
         arrays.one_of(self.rule, "rule", ("bayes", "perceptron"))
         names, matrix = arrays.column_names(X), arrays.as_matrix(X)
         rows = as_rows(matrix, sample_weight, self.n_jobs)
         rows.names = names or rows.names
-        rows.each(lambda chunk: chunk.refuse(np.isinf(chunk.X)))
+        rows.for_each(lambda chunk: chunk.refuse(np.isinf(chunk.X)))
         labels, known = known_labels(y, rows.n)
         weights = np.ones(rows.n) if rows.weights is None else rows.weights
         counted = np.flatnonzero(known & (weights > 0))
@@ -87,46 +93,41 @@ class MixtureClassifier(Classifier):
         members = {
             label: (own, rows.some(own)) for label, own in zip(classes.tolist(), groups)
         }
-        survey = self._model(1).plan(rows.d).survey(rows)
+        columns = measure_columns(self._model(1).settings(rows.d), rows)
         if weights[~known].any():
-            members = self._with_unlabelled(survey, rows, members)
+            members = self._with_unlabelled(columns, rows, members)
 
-        mixtures, concerns = self._fit_each(survey, members)
+        mixtures, pending = self._fit_each(columns, members)
         priors = np.array([own.total_weight for _, own in members.values()])
         perceptron = None
         if self.rule == "perceptron":
-            perceptron = Perceptron(max_iter=100, random_state=self.random_state)
-            joined, shown = _informative(mixtures, None, rows)
-            shares = joined.each("posteriors", shown)[counted]
-            # It takes weights as repeats, in up to 10 times the rows.
-            weights, n = weights[counted], len(counted)
-            repeats = np.ceil(
-                weights * np.clip(weights.sum(), n, 10 * n) / weights.sum()
-            ).astype(int)
-            perceptron.train(shares.repeat(repeats, axis=0), labels.repeat(repeats))
+            perceptron = self._trained_perceptron(mixtures, rows.some(counted), labels)
 
         self.classes_, self.class_priors_ = classes, priors / priors.sum()
         self.mixtures_, self.perceptron_ = mixtures, perceptron
         self._remember_columns(rows.d, X)
-        for concern in concerns:
-            warn(*concern)
+        for warning in pending:
+            warn(*warning)
         return self
 
     def predict(self, X: Any) -> Array:
+        """Return each row's class, (n,)."""
         self._require_fitted()
         unit, firsts = self.perceptron_, self._firsts()
 
-        def decide(posteriors: Array) -> Array:
+        def decide(responsibilities: Array) -> Array:
             if unit is None:
-                return np.add.reduceat(posteriors, firsts, axis=1).argmax(axis=1)
-            return np.searchsorted(self.classes_, unit.predict(posteriors))
+                return np.add.reduceat(responsibilities, firsts, axis=1).argmax(axis=1)
+            return np.searchsorted(self.classes_, unit.predict(responsibilities))
 
         priors = None if unit else self.class_priors_
-        return self.classes_[self._from_posteriors(X, priors, decide, (), np.intp)]
+        return self.classes_[
+            self._from_responsibilities(X, priors, decide, (), np.intp)
+        ]
 
     @property
     def predict_proba(self) -> Callable[[Any], Array]:
-        """P(class | row). Only Bayes' rule has it."""
+        """A method that returns P(class | row), (n, classes). Only Bayes' rule has it."""
         if self.rule != "bayes":
             raise AttributeError('predict_proba needs rule="bayes"')
 
@@ -134,23 +135,26 @@ class MixtureClassifier(Classifier):
             self._require_fitted()
             firsts = self._firsts()
 
-            def add_up(posteriors: Array) -> Array:
-                return np.add.reduceat(posteriors, firsts, axis=1)
+            def add_up(responsibilities: Array) -> Array:
+                return np.add.reduceat(responsibilities, firsts, axis=1)
 
-            return self._from_posteriors(X, self.class_priors_, add_up, (len(firsts),))
+            return self._from_responsibilities(
+                X, self.class_priors_, add_up, (len(firsts),)
+            )
 
         return predict_proba
 
     def score_samples(self, X: Any) -> Array:
-        """Each row's log-density, over all classes."""
-        return self.as_mixture().each("log_density", self._new_rows(X))
+        """Return each row's log-density over all classes, (n,)."""
+        return passes.log_densities(self.as_mixture(), self._new_rows(X))
 
     def as_mixture(self) -> Mixture:
-        """Every class's components, in the order of `classes_`."""
+        """Return one mixture of every class's components, in the order of `classes_`."""
         self._require_fitted()
         return _joined(self.mixtures_, self.class_priors_)
 
     def summary(self) -> Summary:
+        """Return each class's components as a small table, to print."""
         names, rows = self.column_names(), []
         for name, prior, model in zip(
             self.classes_, self.class_priors_, self.mixtures_
@@ -167,6 +171,7 @@ class MixtureClassifier(Classifier):
         return tags
 
     def _firsts(self) -> Array:
+        """Return the number of each class's first component in `as_mixture`."""
         return np.cumsum([0] + [len(m.weights_) for m in self.mixtures_[:-1]])
 
     def _new_rows(self, X: Any) -> Rows:
@@ -174,7 +179,7 @@ class MixtureClassifier(Classifier):
             np.asarray(X) if arrays.is_dask(X) else X, self.n_jobs
         )
 
-    def _from_posteriors(
+    def _from_responsibilities(
         self,
         X: Any,
         priors: Array | None,
@@ -182,20 +187,27 @@ class MixtureClassifier(Classifier):
         shape: tuple[int, ...],
         dtype: type = np.float64,
     ) -> Array:
-        """A function of each row's posteriors, which exist a chunk at a time."""
+        """Return a `function` of each row's responsibilities, (n, *shape).
+
+        Those are under the classes' `priors`, or with every component alike if that is
+        None. They exist only a chunk at a time.
+        """
         joined, rows = _informative(self.mixtures_, priors, self._new_rows(X))
 
         def write(chunk: Chunk, out: Array) -> None:
-            posteriors = np.empty((len(chunk.X), joined.k))
-            joined.run(chunk, posteriors=posteriors)
-            out[:] = function(posteriors)
+            responsibilities = np.empty((len(chunk.X), joined.k))
+            passes.run(joined, chunk, responsibilities=responsibilities)
+            out[:] = function(responsibilities)
 
-        return rows.rowwise(write, joined.cost + 2 * joined.k, shape, dtype)
+        return rows.rowwise(
+            write, joined.row_cost + cost.of_numpy(joined.k), shape, dtype
+        )
 
-    def _model(self, k: int, form: str | None = None) -> GaussianMixture:
+    def _model(self, k: int, structure: str | None = None) -> GaussianMixture:
+        """Return an unfitted mixture of k components, with this classifier's options."""
         return GaussianMixture(
             k,
-            covariance_type=form or form_named(self.covariance_type).name,
+            covariance_type=structure or structure_named(self.covariance_type).name,
             **self._options(),
         )
 
@@ -204,11 +216,24 @@ class MixtureClassifier(Classifier):
             name: getattr(self, name) for name in ("prior", "random_state", "n_jobs")
         }
 
+    def _trained_perceptron(
+        self, mixtures: list[GaussianMixture], rows: Rows, labels: Array
+    ) -> Perceptron:
+        """Return a perceptron that is trained on the components' densities of the rows."""
+        inputs = passes.responsibilities(*_informative(mixtures, None, rows))
+        # Weights become repeats, but never make over ten times the rows.
+        weights = np.ones(rows.n) if rows.weights is None else rows.weights
+        total = np.clip(weights.sum(), rows.n, 10 * rows.n)
+        repeats = np.ceil(weights * total / weights.sum()).astype(int)
+        perceptron = Perceptron(max_iter=100, random_state=self.random_state)
+        return perceptron.train(inputs.repeat(repeats, axis=0), labels.repeat(repeats))
+
     def _fit_each(
-        self, survey: Survey, members: Members
-    ) -> tuple[list[GaussianMixture], list[Concern]]:
-        mixtures, concerns = [], []
-        parts = survey.by_group([rows for _, rows in members.values()])
+        self, columns: ColumnStatistics, members: Members
+    ) -> tuple[list[GaussianMixture], list[PendingWarning]]:
+        """Return a mixture fitted to each class, and the warnings that they give."""
+        mixtures, pending = [], []
+        parts = columns.by_class([rows for _, rows in members.values()])
         for (label, (numbers, rows)), k in zip(
             members.items(), self._sizes(list(members))
         ):
@@ -220,42 +245,47 @@ class MixtureClassifier(Classifier):
                     mixtures.append(chosen.best)
                 else:
                     model = self._model(k)
-                    fit = fitter.fit(model.plan(rows.d), own)
+                    fit = solve(pose(model.settings(rows.d), own))
                     mixtures.append(model.adopt(fit))
             except ValueError as error:
                 raise ValueError(f"class {label!r}: {error}") from None
             found = fit.problems(numbers, "remove them")
-            concerns += [(f"class {label!r}: {text}", kind) for text, kind in found]
-        return mixtures, concerns
+            pending += [(f"class {label!r}: {text}", kind) for text, kind in found]
+        return mixtures, pending
 
-    def _with_unlabelled(self, survey: Survey, rows: Rows, members: Members) -> Members:
-        """Each class gets its share of those rows, by one fit of all the components."""
+    def _with_unlabelled(
+        self, columns: ColumnStatistics, rows: Rows, members: Members
+    ) -> Members:
+        """Return the classes with each unlabelled row shared among them.
+
+        The shares are the responsibilities in one semi-supervised fit of all the classes'
+        components together.
+        """
         sizes = self._sizes(list(members))
         if any(isinstance(k, range) for k in sizes):
-            sizes = [m.n_components for m in self._fit_each(survey, members)[0]]
+            sizes = [m.n_components for m in self._fit_each(columns, members)[0]]
         sizes = [arrays.whole_number(k, "n_components", 1) for k in sizes]
         groups = np.full(rows.n, -1)
         for c, (numbers, _) in enumerate(members.values()):
             groups[numbers] = c
         # What a type makes equal, it makes equal only within a class.
-        model = self._model(sum(sizes), form_named(self.covariance_type).untied)
-        plan = replace(model.plan(rows.d), allowed=ranges(groups, sizes))
-        posteriors = fitter.fit(plan, survey).run.parameters.each(
-            "posteriors", survey.rows
-        )
-        shares = np.add.reduceat(posteriors, np.cumsum([0, *sizes[:-1]]), axis=1)
-        shares = np.where(
-            groups[:, None] < 0, shares, groups[:, None] == np.arange(len(sizes))
-        )
+        model = self._model(sum(sizes), structure_named(self.covariance_type).untied)
+        settings = replace(model.settings(rows.d), allowed=ranges(groups, sizes))
+        joint = solve(pose(settings, columns)).run.parameters
+        by_component = passes.responsibilities(joint, columns.rows)
+        by_class = np.add.reduceat(by_component, np.cumsum([0, *sizes[:-1]]), axis=1)
+        labelled = groups >= 0
+        by_class[labelled] = groups[labelled, None] == np.arange(len(sizes))
         if rows.weights is not None:
-            shares[rows.weights == 0] = 0
+            by_class[rows.weights == 0] = 0
         shared = {}
-        for label, own in zip(members, shares.T):
+        for label, own in zip(members, by_class.T):
             numbers = np.flatnonzero(own > 1e-9)
             shared[label] = numbers, rows.some(numbers, own[numbers])
         return shared
 
     def _sizes(self, classes: list[Any]) -> list[Any]:
+        """Return `n_components` for each class: a number, or a range to choose from."""
         sizes = self.n_components
         if isinstance(sizes, Mapping):
             sizes = [sizes[label] for label in classes if label in sizes]
@@ -271,11 +301,12 @@ class MixtureClassifier(Classifier):
         return super()._fields(params)
 
     def _restore(self, document: Document) -> None:
+        """Check the parts of a saved document against each other, and take them."""
         classes = self.classes_ = documents.classes(document["classes"])
         priors = documents.numbers(document, "class_priors")
         self.class_priors_ = checked_weights(priors, "class_priors", len(classes))
         self.mixtures_ = list(map(GaussianMixture.from_document, document["mixtures"]))
-        kinds = {(m.n_features_in_, m.as_mixture().form) for m in self.mixtures_}
+        kinds = {(m.n_features_in_, m.as_mixture().structure) for m in self.mixtures_}
         if len(self.mixtures_) != len(classes) or len(kinds) != 1:
             raise ValueError(
                 "each class needs a mixture, all of one type and dimension"
@@ -300,12 +331,16 @@ class MixtureClassifier(Classifier):
 def _informative(
     models: list[GaussianMixture], priors: Array | None, rows: Rows
 ) -> tuple[Mixture, Rows]:
+    """Return `_joined` of the models, and the rows, both without constant columns."""
     redundant = getattr(models[0], "redundant_columns_", ())
     return informative(_joined(models, priors), rows, redundant)
 
 
 def _joined(models: list[GaussianMixture], priors: Array | None) -> Mixture:
-    """Every class's components in one mixture: by their priors, or all alike."""
+    """Return every class's components as one mixture, whose covariances are not tied.
+
+    They are weighted by the classes' `priors`. If that is None, every weight is 1.
+    """
     parts = [model.as_mixture() for model in models]
     weights = np.concatenate([part.weights for part in parts])
     sizes = [part.k for part in parts]
@@ -313,10 +348,17 @@ def _joined(models: list[GaussianMixture], priors: Array | None) -> Mixture:
         np.ones(len(weights)) if priors is None else weights * priors.repeat(sizes)
     )
     repeats = np.repeat(*zip(*((p.k // len(p.scales), len(p.scales)) for p in parts)))
-    covariances, scales, residuals = (
+    covariances, scales, conditional_variances = (
         np.concatenate([getattr(part, name) for part in parts]).repeat(repeats, axis=0)
-        for name in ("covariances", "scales", "residuals")
+        for name in ("covariances", "scales", "conditional_variances")
     )
     means = np.concatenate([part.means for part in parts])
-    form = FORMS[parts[0].form.untied]
-    return Mixture(form, weights, means, covariances, scales, (), residuals)
+    structure = STRUCTURES[parts[0].structure.untied]
+    return Mixture(
+        structure,
+        weights,
+        means,
+        covariances,
+        scales,
+        conditional_variances=conditional_variances,
+    )

@@ -110,6 +110,11 @@ class Run(Generic[P]):
     def iterations(self) -> int:
         return len(self.history) - 1
 
+    @property
+    def ended(self) -> bool:
+        """Whether to take no more steps. A subclass may add reasons of its own."""
+        return self.converged
+
     def __repr__(self) -> str:
         return str(self._summary().shortened())
 
@@ -136,7 +141,7 @@ class Run(Generic[P]):
 
     def until(self, max_iter: int) -> "Run[P]":
         """Go on until convergence, or until `max_iter` iterations in all."""
-        while not self.converged and len(self.history) <= max_iter:
+        while not self.ended and len(self.history) <= max_iter:
             self._record(next(self._source))
             last, value = self.values[-2:]
             if value < last:

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 # The message and category of a warning that is held back until a fit is complete.
-Concern = tuple[str, type[Warning]]
+PendingWarning = tuple[str, type[Warning]]
 
 
 class FitWarning(UserWarning):

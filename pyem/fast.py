@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _kernel, reference
-from .covariance import FORMS
-from .fitting.sample import distinct_rows
-from .fitting.survey import LARGEST
-from .gaussians import loop
-from .gaussians.mixture import EMPTY, Mixture, Sums
+from . import _kernel, reference, tuning
+from .covariance import STRUCTURES
+from .fitting.columns import LARGEST
+from .fitting.subsample import distinct_rows
+from .gaussians import Mixture, driver, passes
 from .gaussians.objective import Objective
 from .reference import (
     Collapse,
@@ -48,23 +47,21 @@ __all__ = [
 ]
 
 
+SPHERICAL = STRUCTURES["spherical"]
+
+
 def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
-    """The same start as the reference's, from the same seed."""
-    if (
-        whole_number(m, "m", 1) > 1
-        and type(points) is list
-        and points
-        and type(points[0]) in (list, tuple)
-    ):
-        return reference.initialize(
-            points, m, seed
-        )  # It is done before an array would be.
+    """Return the same m Gaussians as the reference does, from the same seed."""
+    plain_lists = type(points) is list and points and type(points[0]) in (list, tuple)
+    if whole_number(m, "m", 1) > 1 and plain_lists:
+        # The reference would be done before the lists had become an array.
+        return reference.initialize(points, m, seed)
     rows = _rows(points)
     distinct = len(distinct_rows(rows, m))
     if distinct < m:
         raise ValueError(f"cannot choose {m} means from {distinct} distinct points")
     random = Random(seed)
-    means: dict[tuple[float, ...], None] = {}
+    means: dict[tuple[float, ...], None] = {}  # a set that keeps its order
     while len(means) < m:
         means[tuple(map(float, rows.X[random.randrange(rows.n)]))] = None
     if m == 1:
@@ -75,49 +72,54 @@ def initialize(points: Any, m: int, seed: int) -> list[Gaussian]:
 
 
 def e_step(points: Any, gaussians: Gaussians) -> Array:
-    """P(j|x), a row for each point."""
+    """Return P(j|x), (N, m), with a row for each point."""
     rows = _rows(points)
-    return as_mixture(gaussians, rows.d).each("posteriors", rows)
+    return passes.responsibilities(as_mixture(gaussians, rows.d), rows)
 
 
 def m_step(points: Any, posteriors: Any) -> list[Gaussian]:
-    """The Gaussians that best fit the points, weighted by P(j|x)."""
-    given = as_dense(posteriors, "posteriors")
-    objective = _objective(_rows(points), given.shape[1])
-    rows = objective.rows
+    """Return the Gaussians that best fit the points, weighted by P(j|x), (N, m)."""
+    given, rows = as_dense(posteriors, "posteriors"), _rows(points)
+    floor = _least_variance(rows)
     if len(given) != rows.n:
         raise ValueError(f"{rows.n} points, but {len(given)} rows of posteriors")
     if given.min() < 0 or given.max() > 1 + 1e-9:
         raise ValueError("posteriors must lie between 0 and 1")
-    anywhere = as_mixture([Gaussian(rows.X[0], 1.0, 1.0)] * given.shape[1], rows.d)
-    sums = anywhere.sums(rows, given=given)
-    fitted = _unpack(_maximise(objective, sums))
-    return [g._replace(prior=N / rows.n) for g, N in zip(fitted, sums.counts.tolist())]
+    # Each component's sums are taken about its likeliest point, to keep their digits.
+    centres = rows.some(given.argmax(axis=0)).chunk(0, given.shape[1]).X
+    sums = passes.partition_sums(SPHERICAL, rows, [passes.Partition(given.T, centres)])
+    (means,), (variances,) = sums.estimates()
+    (counts,) = sums.counts
+    _raise_any_collapse(counts, variances <= floor)
+    return _gaussians(counts / rows.n, means, variances)
 
 
 def log_likelihood(points: Any, gaussians: Gaussians) -> float:
-    """SUM_n ln p(x_n)"""
+    """Return SUM_n ln p(x_n)."""
     rows = _rows(points)
-    return as_mixture(gaussians, rows.d).log_likelihood(rows)
+    return passes.log_likelihood(as_mixture(gaussians, rows.d), rows)
 
 
 def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussian]]:
-    """The start, then each iteration's Gaussians. No posteriors are stored."""
+    """Return the start, then each iteration's Gaussians. No posteriors are stored."""
     rows = _rows(points)
-    mixture = as_mixture(gaussians, rows.d)
-    objective = _objective(rows, mixture.k)
-    history = [list(gaussians)]
+    start = as_mixture(gaussians, rows.d)
+    objective = Objective(
+        rows, SPHERICAL, start.k, np.full(rows.d, _least_variance(rows))
+    )
     iterations = whole_number(iterations, "iterations", 0)
-    if loop.suits(objective):  # One call takes every step, up to any in trouble.
-        _, steps = loop.path(objective, mixture, min(iterations, 1000))
-        parts = steps.weights[1:], steps.means[1:], steps.covariances[1:]
-        k, flat = mixture.k, _gaussians(*parts)
-        history += [flat[i : i + k] for i in range(0, len(flat), k)]
-        mixture = steps.member(-1)
+    history: list[list[Gaussian]] = []
     try:
-        while len(history) <= iterations:
-            mixture = _maximise(objective, mixture.sums(objective.rows))
-            history.append(_unpack(mixture))
+        for batch in driver.path(objective, start, iterations, accelerate=False):
+            m = batch.mixture
+            every = _gaussians(m.weights, m.means, m.covariances)
+            collapses = np.atleast_1d(m.collapsed.max(axis=1))
+            for i, has_collapse in enumerate(collapses.tolist()):
+                if has_collapse:
+                    _raise_any_collapse(m.weights[i], m.collapsed[i])
+                history.append(
+                    every[i * m.k : (i + 1) * m.k] if history else list(gaussians)
+                )
     except Collapse as collapse:
         collapse.iteration, collapse.history = len(history), history
         raise
@@ -125,13 +127,13 @@ def fit(points: Any, gaussians: Gaussians, iterations: int) -> list[list[Gaussia
 
 
 def features(points: Any, gaussians: Gaussians) -> Array:
-    """p(x|j), a row for each point."""
+    """Return p(x|j), (N, m), with a row for each point."""
     rows = _rows(points)
-    return as_mixture(gaussians, rows.d).densities(rows)
+    return passes.component_densities(as_mixture(gaussians, rows.d), rows)
 
 
 def train_perceptron(inputs: Any, labels: Any, epochs: int) -> Training:
-    """The reference's weights, threshold and counts, bit for bit."""
+    """Return the reference's weights, threshold and counts, bit for bit."""
     inputs, labels = as_dense(inputs, "inputs"), as_numbers(labels, "labels")
     if labels.shape != (len(inputs),):
         raise ValueError(f"{len(inputs)} inputs, but labels of shape {labels.shape}")
@@ -149,26 +151,25 @@ def _rows(points: Any) -> Rows:
     return rows
 
 
-def _objective(rows: Rows, k: int) -> Objective:
+def _least_variance(rows: Rows) -> float:
+    """Return the variance at which a component has collapsed, by the reference's rule."""
     largest = rows.fold(lambda chunk: float(abs(chunk.X).max()), combine=max)
     if largest > LARGEST:
         raise ValueError(f"{largest:g} is too large to square: rescale the points")
-    return Objective(
-        rows, FORMS["spherical"], k, np.full(rows.d, (1e-13 * largest) ** 2 + 1e-300)
-    )
+    return (1e-13 * largest) ** 2 + 1e-300
 
 
-def _maximise(objective: Objective, sums: Sums) -> Mixture:
-    if min(sums.counts.tolist()) < EMPTY:
-        j = int(np.argmax(sums.counts < EMPTY))
+def _raise_any_collapse(sizes: Array, collapsed: Array) -> None:
+    """Raise the reference's error if a component is empty, or is marked in `collapsed`."""
+    if sizes.min() < tuning.EMPTY_WEIGHT:
+        j = np.argmax(sizes < tuning.EMPTY_WEIGHT)
         raise Collapse(f"component {j} is empty: no point belongs to it")
-    mixture = objective.m_step(sums)
-    for j in mixture.collapsed:
-        raise Collapse(f"component {j} collapsed onto a single point")
-    return mixture
+    if collapsed.any():
+        raise Collapse(f"component {collapsed.argmax()} collapsed onto a single point")
 
 
 def as_mixture(components: Gaussians, d: int) -> Mixture:
+    """Check a list of Gaussians in d dimensions, and return it as a Mixture."""
     try:
         means, sigmas, priors = zip(*components, strict=True)
     except (TypeError, ValueError):
@@ -176,25 +177,18 @@ def as_mixture(components: Gaussians, d: int) -> Mixture:
     k = len(means)
     sigma = as_parameter(sigmas, "the sigmas", (k,))
     weights = as_parameter(priors, "the priors", (k,))
-    for j in np.flatnonzero((sigma < 1e-150) | (sigma > 1e150) | (weights < 0)):
+    bad = (sigma < 1e-150) | (sigma > 1e150) | (weights < 0)
+    if bad.any():
+        j = bad.argmax()
         raise ValueError(f"component {j} needs a sigma above 0, and a prior not below")
     if not weights.any():
         raise ValueError("the priors are all 0")
     centres = as_parameter(means, f"the means, for points in {d}-D,", (k, d))
-    return Mixture(FORMS["spherical"], weights, centres, sigma**2)
-
-
-def _unpack(mixture: Mixture) -> list[Gaussian]:
-    return _gaussians(mixture.weights, mixture.means, mixture.covariances)
+    return Mixture(SPHERICAL, weights, centres, sigma**2)
 
 
 def _gaussians(weights: Array, means: Array, variances: Array) -> list[Gaussian]:
+    """Return one list of the components of a mixture, or of a whole batch of them."""
     centres = map(tuple, means.reshape(-1, means.shape[-1]).tolist())
-    return list(
-        map(
-            Gaussian,
-            centres,
-            np.sqrt(variances).ravel().tolist(),
-            weights.ravel().tolist(),
-        )
-    )
+    sigmas = np.sqrt(variances).ravel().tolist()
+    return list(map(Gaussian, centres, sigmas, weights.ravel().tolist()))

@@ -1,4 +1,9 @@
-"""GaussianMixture: scikit-learn's interface, on the kernel."""
+"""GaussianMixture: scikit-learn's interface to a mixture fitted by EM.
+
+The class checks its parameters and turns them into `Settings`, hands the work to
+`fitting.fit`, and keeps the result as fitted attributes. Predicting, scoring and sampling
+are inherited from `estimator.density`, which BayesianGaussianMixture shares.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -7,18 +12,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .covariance import form_named
+from .covariance import structure_named
 from .errors import listed, warn
 from .estimator.density import Density
 from .estimator.parameters import checked_weights
 from .estimator.protocol import as_rows
-from .fitting import fitter, known, stream
-from .fitting.plan import Given, Plan, check_size
-from .fitting.result import Fit, Iteration, count_parameters, criterion_of
-from .fitting.sample import TooFewPoints
-from .gaussians import Mixture
+from .fitting import criteria, online
+from .fitting.fit import fit as fit_mixture
+from .fitting.labels import allowed_ranges
+from .fitting.result import Fit, Iteration
+from .fitting.settings import GivenStart, Settings, check_size
+from .fitting.subsample import TooFewPoints
+from .gaussians import Mixture, passes
 from .rows import Array, arrays
-from .rows.threads import crew
+from .rows.threads import thread_pool
+
+PARTS = "weights", "means", "covariances"
+PRIORS = None, "conjugate"  # `fitting.problem.Problem.prior` turns a name into a prior.
 
 
 class GaussianMixture(Density):
@@ -45,7 +55,7 @@ class GaussianMixture(Density):
     prior : None or "conjugate"
         Maximise the posterior under a weak normal-inverse-Wishart prior.
     noise : bool
-        Add a uniform component, for background and wild rows. Its label is -1.
+        Add a uniform component, for background and outliers. Its label is -1.
     accelerate : bool
         Extrapolate between steps, where that raises the likelihood.
     random_state : int, Generator, RandomState or None
@@ -144,7 +154,12 @@ class GaussianMixture(Density):
         noise_box: Any = None,
         **params: Any,
     ) -> Self:
-        """A ready model. The arrays have the shapes of the fitted attributes."""
+        """Return a model that is ready to use, without a fit.
+
+        The arrays have the shapes of the fitted attributes. A `noise_box` (2, d) of lows
+        and highs adds noise, which gets what the weights leave of 1. `params` are the
+        constructor's.
+        """
         model = cls(covariance_type=covariance_type, **params)
         model.weights_, model.means_, model.covariances_ = weights, means, covariances
         if noise_box is not None:
@@ -155,23 +170,28 @@ class GaussianMixture(Density):
     def fit(
         self, X: Any, y: None = None, sample_weight: Any = None, *, labels: Any = None
     ) -> Self:
-        """Fit to an array, data frame, memory map or Dask array. `y` is ignored.
+        """Fit to X (n, d), and return the model. `y` is ignored.
 
-        `labels` ties rows to components, by their numbers. -1 is an unknown label.
+        X may be an array, data frame, memory map or Dask array. `sample_weight` (n,)
+        counts each row so many times. `labels` (n,) ties rows to components by their
+        numbers, with -1 for a row whose component is unknown.
         """
         rows = as_rows(X, sample_weight, self.n_jobs)
-        plan = self.plan(rows.d)
-        plan = replace(plan, allowed=known.allowed(labels, rows.n, plan.k))
-        with crew():
-            fit = fitter.fit(plan, plan.survey(rows))
-            concerns = [*fit.notes(), *fit.problems()]
+        settings = self.settings(rows.d)
+        settings = replace(settings, allowed=allowed_ranges(labels, rows.n, settings.k))
+        with thread_pool():  # Looking for problems takes passes too.
+            fit = fit_mixture(settings, rows)
+            pending = [*fit.notes(), *fit.problems()]
         self.adopt(fit, X)
-        for concern in concerns:
-            warn(*concern)
+        for warning in pending:
+            warn(*warning)
         return self
 
     def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch, by stepwise EM. The first gets a whole `fit`."""
+        """Learn from one more batch X (n, d) by stepwise EM, and return the model.
+
+        A model that is not yet fitted gets a whole `fit` of the batch.
+        """
         if self.prior is not None:
             raise ValueError(
                 "partial_fit does not go with prior, which is made from all the data"
@@ -181,24 +201,22 @@ class GaussianMixture(Density):
                 return self.fit(X, y, sample_weight)
             except TooFewPoints as error:
                 raise ValueError(f"{error}: the first batch must be larger") from None
-        rows, facts = self._rows_like_fit(X, self.n_jobs, sample_weight), vars(self)
-        last, seen = (
-            self.like_params("partial_fit"),
-            facts.get("n_samples_seen_", rows.total_weight),
+        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
+        seen = getattr(self, "n_samples_seen_", rows.total_weight)
+        before = online.State(
+            self.mixture_to_continue("partial_fit"),
+            getattr(self, "collapsed_", []),
+            getattr(self, "redundant_columns_", []),
         )
-        before = stream.State(
-            last, facts.get("collapsed_", []), facts.get("redundant_columns_", [])
-        )
-        after, log_likelihood = stream.step(
+        after, log_likelihood = online.step(
             before, seen, rows, self._fixed(), self._ridge(rows.d)
         )
         self._hold(after.mixture)
         self.collapsed_, self.redundant_columns_ = after.collapsed, after.redundant
-        self.n_samples_seen_, self.n_iter_ = (
-            seen + rows.total_weight,
-            facts.get("n_iter_", 0) + 1,
-        )
+        self.n_samples_seen_ = seen + rows.total_weight
+        self.n_iter_ = getattr(self, "n_iter_", 0) + 1
         self.lower_bound_ = log_likelihood / rows.total_weight
+        # These described a whole fit, and are no longer true.
         for name in (
             "history_",
             "log_likelihood_",
@@ -206,35 +224,37 @@ class GaussianMixture(Density):
             "converged_",
             "_recent",
         ):
-            facts.pop(name, None)  # They were of a whole fit.
-        for concern in stream.problems(last, after.mixture, rows):
-            warn(*concern)
+            vars(self).pop(name, None)
+        for warning in online.problems(before.mixture, after.mixture, rows):
+            warn(*warning)
         return self
 
     def marginal(self, columns: Iterable[int | str]) -> "GaussianMixture":
-        """The mixture of only these columns, by their numbers or names."""
-        kept, m = self._numbered(columns), self.as_mixture()
-        model = self._derived(m.marginal(kept), kept)
-        constant = m.form.uncorrelated(
-            m.covariances, vars(self).get("redundant_columns_", [])
+        """Return the mixture of only these columns, given by number or by name."""
+        kept, mixture = self._column_numbers(columns), self.as_mixture()
+        model = self._derived(mixture.marginal(kept), kept)
+        constant = mixture.structure.uncorrelated(
+            mixture.covariances, getattr(self, "redundant_columns_", [])
         )
-        if (redundant := np.isin(kept, constant)).any() and not redundant.all():
+        redundant = np.isin(kept, constant)
+        if redundant.any() and not redundant.all():
             model.redundant_columns_ = np.flatnonzero(redundant).tolist()
         return model
 
     def condition(self, values: Mapping[Any, float]) -> "GaussianMixture":
-        """The mixture of the other columns, given some as {column: value}."""
+        """Return the mixture of the other columns, given some as {column: value}."""
         if not hasattr(values, "items"):
             raise ValueError("condition takes a dict, such as {1: 4.5}")
-        columns, numbers = (
-            list(part) for part in (dict(values), dict(values).values())
-        )
-        given, m = self._numbered(columns), self.as_mixture()
+        columns, numbers = list(dict(values)), list(dict(values).values())
+        given, mixture = self._column_numbers(columns), self.as_mixture()
         point = arrays.as_parameter(numbers, "the values", given.shape)
-        if not (rest := np.setdiff1d(np.arange(m.d), given)).size:
+        rest = np.setdiff1d(np.arange(mixture.d), given)
+        if not rest.size:
             raise ValueError("condition must leave at least one column without a value")
-        weights = self.marginal(columns).predict_proba(point[None])[0, : m.k]
-        return self._derived(m.conditional(given, point, rest, weights + 1e-300), rest)
+        weights = self.marginal(columns).predict_proba(point[None])[0, : mixture.k]
+        return self._derived(
+            mixture.conditional(given, point, rest, weights + 1e-300), rest
+        )
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
@@ -249,30 +269,35 @@ class GaussianMixture(Density):
         return self._criterion("icl", X, sample_weight)
 
     def adopt(self, fit: Fit, X: Any = None) -> Self:
-        """Take the fit of its `plan` to X. Nothing changes until nothing can fail."""
+        """Take a fit of this model's `settings` as its own. X gives the columns' names.
+
+        Whatever can fail is done first, so that a failure leaves the model as it was.
+        """
         history, run = fit.history(), fit.run
         self._hold(fit.restored(run.parameters))
         self._remember_columns(self.n_features_in_, X)
-        vars(self).pop("_stream", None)
-        self.history_, self.converged_ = history, run.converged
-        self.log_likelihood_, self.n_iter_ = history[-1].log_likelihood, run.iterations
-        self.collapsed_ = fit.numbered(run.parameters.collapsed)
-        self.redundant_columns_, self._recent = fit.redundant, run.values[-50:]
+        vars(self).pop("_stream", None)  # `sample` begins its random numbers afresh.
+        self.history_ = history
+        self.converged_, self.n_iter_ = run.converged, run.iterations
+        self.log_likelihood_ = history[-1].log_likelihood
+        self.collapsed_ = fit.renumbered(run.parameters.collapsed_components)
+        self.redundant_columns_ = fit.redundant_columns
+        self._recent = run.values[-50:]  # A warm start tests convergence on these too.
+        n = self.n_samples_seen_ = fit.columns.rows.total_weight
         # scikit-learn reports the likelihood that each iteration started from.
-        n = self.n_samples_seen_ = fit.survey.rows.total_weight
         self.lower_bounds_ = [step.log_likelihood / n for step in history[:-1]]
         self.lower_bound_ = (self.lower_bounds_ or [self.log_likelihood_ / n])[-1]
         return self
 
-    def _numbered(self, columns: Iterable[int | str]) -> Array:
+    def _column_numbers(self, columns: Iterable[int | str]) -> Array:
+        """Return the numbers of distinct columns that a user has named or numbered."""
         self._require_fitted()
         names, d = list(getattr(self, "feature_names_in_", ())), self.n_features_in_
         keys = [columns] if isinstance(columns, str | Integral) else list(columns)
         for key in keys:
-            if key not in (names if isinstance(key, str) else range(d)) or isinstance(
-                key, bool | np.bool_
-            ):
-                named = f", or {listed(list(map(repr, names)))}" * bool(names)
+            choices = names if isinstance(key, str) else range(d)
+            if key not in choices or isinstance(key, bool | np.bool_):
+                named = f", or {listed(list(map(repr, names)))}" if names else ""
                 raise ValueError(f"{key!r} is no column: give 0 to {d - 1}{named}")
         numbers = [
             names.index(key) if isinstance(key, str) else int(key) for key in keys
@@ -281,15 +306,16 @@ class GaussianMixture(Density):
             raise ValueError("give one or more columns, each once")
         return np.array(numbers)
 
-    def _derived(self, m: Mixture, columns: Array) -> "GaussianMixture":
-        # Equal volumes, shapes or axes need not stay so in fewer columns.
-        name = m.form.untied if m.form.equal else m.form.name
+    def _derived(self, mixture: Mixture, columns: Array) -> "GaussianMixture":
+        """Return a model that holds this mixture of some of this model's columns."""
+        # Equal volumes, shapes or axes need not stay equal in fewer columns.
+        structure = mixture.structure
         model = GaussianMixture.from_parameters(
-            m.weights,
-            m.means,
-            m.form.public(m.covariances),
-            name,
-            m.box,
+            mixture.weights,
+            mixture.means,
+            structure.public(mixture.covariances),
+            structure.untied if structure.equalities else structure.name,
+            mixture.box,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
         )
@@ -298,12 +324,12 @@ class GaussianMixture(Density):
         return model
 
     def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
+        """Return the information criterion of this name, on X."""
         mixture, rows = self._informative(X, sample_weight)
-        d = self.n_features_in_ - len(vars(self).get("redundant_columns_", ()))
-        value = mixture.log_likelihood(rows, hard=name == "icl")
-        return criterion_of(
-            name, value, count_parameters(mixture, d, self._fixed()), rows
-        )
+        d = self.n_features_in_ - len(getattr(self, "redundant_columns_", ()))
+        parameters = criteria.count_parameters(mixture, d, self._fixed())
+        value = passes.log_likelihood(mixture, rows, hard=name == "icl")
+        return criteria.criterion(name, value, parameters, rows)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -311,16 +337,17 @@ class GaussianMixture(Density):
             self.fixed = tuple(self.fixed)
 
     def _fixed(self) -> set[str]:
+        """Return the checked names in `fixed`, which may be one name or several."""
         names = self.fixed or ()
         if isinstance(names, str) or not isinstance(names, Iterable):
             names = [names]
-        return {arrays.one_of(name, "fixed", vars(Given())) for name in names}
+        return {arrays.one_of(name, "fixed", PARTS) for name in names}
 
-    def plan(self, d: int) -> Plan:
-        """The parameters, checked for data in d columns, and ready to fit it."""
+    def settings(self, d: int) -> Settings:
+        """Return the parameters as a fit takes them, checked for data in d columns."""
         k = arrays.whole_number(self.n_components, "n_components", 1)
-        form = form_named(self.covariance_type)
-        check_size(form, k, d)
+        structure = structure_named(self.covariance_type)
+        check_size(structure, k, d)
         given, fixed = self._given(k, d), self._fixed()
         for name in fixed:
             if getattr(given, name) is None:
@@ -331,30 +358,31 @@ class GaussianMixture(Density):
                 "fixed weights must sum to under 1, to leave some for noise"
             )
         last = vars(self) if self.warm_start else {}
-        return Plan(
-            form=form,
+        return Settings(
+            structure=structure,
             k=k,
             given=given,
             fixed=fixed,
             ridge=self._ridge(d),
-            conjugate=bool(arrays.one_of(self.prior, "prior", (None, "conjugate"))),
+            prior=arrays.one_of(self.prior, "prior", PRIORS),
             noise=noise,
             textbook=self.tol == 0 and given.means is not None,
-            earlier=last.get("_recent", [last.get("log_likelihood_", np.nan)]),
-            collapsed=[j for j in last.get("collapsed_", ()) if j < k],
+            earlier_values=last.get("_recent", [last.get("log_likelihood_", np.nan)]),
+            earlier_collapsed=[j for j in last.get("collapsed_", ()) if j < k],
             **self._how_to_run(),
         )
 
-    def _given(self, k: int, d: int) -> Given:
-        form = form_named(self.covariance_type)
+    def _given(self, k: int, d: int) -> GivenStart:
+        """Return the parts of the start: the last fit's if warm, or else the `*_init`."""
+        structure = structure_named(self.covariance_type)
         warm = arrays.one_of(self.warm_start, "warm_start", (True, False))
         if warm and self.__sklearn_is_fitted__():
-            last = self.like_params("warm_start")
+            last = self.mixture_to_continue("warm_start")
             if last.d != d:
                 raise ValueError(
                     f"warm_start needs the last fit's {last.d} column(s), not {d}"
                 )
-            return Given(
+            return GivenStart(
                 last.weights.copy(), last.means.copy(), last.covariances.copy()
             )
         weights = means = covariances = None
@@ -363,10 +391,14 @@ class GaussianMixture(Density):
         if self.means_init is not None:
             means = arrays.as_parameter(self.means_init, "means_init", (k, d))
         if self.covariances_init is not None:
-            covariances = form.checked(self.covariances_init, "covariances_init", k, d)
+            covariances = structure.checked(
+                self.covariances_init, "covariances_init", k, d
+            )
         if self.precisions_init is not None:
             if covariances is not None:
                 raise ValueError("give precisions_init or covariances_init, not both")
-            precisions = form.checked(self.precisions_init, "precisions_init", k, d)
-            covariances = form.inverse(precisions)
-        return Given(weights, means, covariances)
+            precisions = structure.checked(
+                self.precisions_init, "precisions_init", k, d
+            )
+            covariances = structure.inverse(precisions)
+        return GivenStart(weights, means, covariances)

@@ -22,7 +22,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from . import _kernel
+from . import _kernel, tuning
 from ._kernel import Trained
 from .display import MOST_COLUMNS, Summary, outcome, progress_bar
 from .errors import ConvergenceWarning, warn
@@ -31,13 +31,11 @@ from .estimator.documents import Document
 from .estimator.labels import Classifier, all_labels, classes_of
 from .estimator.perceptron_scaling import Scaling
 from .estimator.perceptron_training import (
-    DEFAULT_EPOCHS,
-    SEARCH_BUDGET,
     EarlyStopping,
     TrainingSet,
 )
 from .rows import Array, arrays
-from .rows.threads import side_by_side, thread_count
+from .rows.threads import parallel_map, thread_count
 
 
 class Perceptron(Classifier):
@@ -178,7 +176,7 @@ class Perceptron(Classifier):
         n, d = training_set.X.shape
         self._check_class_weight(classes)
         signs = _signs(labels, classes)
-        epochs = DEFAULT_EPOCHS
+        epochs = tuning.PERCEPTRON_EPOCHS
         if self.max_iter is not None:
             epochs = arrays.whole_number(self.max_iter, "max_iter", 1)
 
@@ -199,7 +197,7 @@ class Perceptron(Classifier):
         automatic = self.max_iter is None and not stopping and starts is None
         search_epochs = 0
         if automatic:
-            search_epochs = SEARCH_BUDGET // (len(signs) * n * (d + 4) ** 2)
+            search_epochs = tuning.SEPARATOR_BUDGET // (len(signs) * n * (d + 4) ** 2)
 
         def train_unit(u: int) -> Trained:
             """Return a run of unit number u, whose `average` is the unit to keep."""
@@ -394,7 +392,7 @@ class Perceptron(Classifier):
         """
         threads = thread_count(self.n_jobs) if work > 10**6 else 1
         with progress_bar(bool(self.verbose), "unit", count) as tick:
-            return side_by_side(lambda u: tick(train(u)), range(count), threads)
+            return parallel_map(lambda u: tick(train(u)), range(count), threads)
 
     def _check_class_weight(self, classes: Array) -> None:
         """Raise ValueError if a dict of class weights seems to misname a class."""

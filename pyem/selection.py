@@ -1,4 +1,8 @@
-"""Choosing the number of components, the covariance type, and noise or none."""
+"""`select`: choosing the number of components, the covariance type, and noise or none.
+
+This module lists the models to try, and turns the outcome into a table for the user.
+`fitting.model_choice` does the fitting and the ranking, by BIC, AIC or ICL.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -6,96 +10,112 @@ from itertools import islice
 from math import inf, isnan, nan
 from typing import Any, NamedTuple
 
-from .covariance import FORMS, Form, form_named
+from . import tuning
+from .covariance import STRUCTURES, Structure, structure_named
 from .display import Summary
 from .errors import listed, warn
 from .estimator.protocol import as_rows
-from .fitting import noise as background
-from .fitting.contest import Contest, Marks
-from .fitting.plan import MOST_COMPONENTS, check_size
-from .fitting.result import CRITERIA, Fit
-from .fitting.screen import Model
-from .fitting.survey import Survey
+from .fitting.columns import ColumnStatistics
+from .fitting.criteria import CRITERIA
+from .fitting.fit import measure_columns
+from .fitting.model_choice import Criteria, ModelChoice
+from .fitting.model_search import Model
+from .fitting.noise import noise_rows
+from .fitting.result import Fit
+from .fitting.settings import MOST_COMPONENTS, check_size
 from .mixture import GaussianMixture
 from .rows import arrays
 
+Grid = list[tuple[int, Structure]]  # each number of components and structure to try
+
 
 class Candidate(NamedTuple):
-    """The figures are NaN where there were too few points to fit."""
+    """One row of the table. Its figures are NaN if there were too few points to fit."""
 
     n_components: int
     covariance_type: str
     log_likelihood: float
     bic: float
     aic: float
-    collapsed: bool  # in some component
-    ties: float = 0.0  # the criterion's gain from tied values, which ranking undoes
+    collapsed: bool  # whether any component did
+    ties: float = (
+        0.0  # what the criterion gained from tied values. Ranking adds it back.
+    )
     icl: float = nan
     noise: bool = False
-    lonely: bool = False  # It gives one row a Gaussian, and so comes last.
-    box: float = 0.0  # what ranking charges for the sides of the noise's box
+    lonely: bool = (
+        False  # whether one row has a Gaussian to itself. Such a model is last.
+    )
+    box: float = 0.0  # what ranking adds for the sides of the noise's box
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What `select` returns: the best model, fitted, and a table of them all."""
+
     best: GaussianMixture
     table: list[Candidate]  # the best first
     criterion: str
-    n_noise: int = 0  # rows that the best takes as noise
+    n_noise: int = 0  # the number of rows that the best takes as noise
     noise_rows: Sequence[int] = ()  # the first 1,000 of them, counted from 0
 
     @property
     def fitted(self) -> list[Candidate]:
+        """The table without the models that could not be fitted."""
         return [row for row in self.table if not isnan(row.bic)]
 
-    def mark(self, row: Candidate) -> float:
-        """What the table is ranked by."""
+    def ranking_value(self, row: Candidate) -> float:
+        """Return what the table is ranked by: the criterion plus the two penalties."""
         return getattr(row, self.criterion) + row.ties + row.box
 
     @property
-    def mark_name(self) -> str:
-        more = (
-            f" + {n}"
-            for n in ("ties", "box")
-            if any(getattr(r, n) for r in self.fitted)
-        )
-        return self.criterion.upper() + "".join(more)
+    def ranking_name(self) -> str:
+        """A name for that, such as "BIC + ties", with only the penalties that occur."""
+        penalties = [
+            name
+            for name in ("ties", "box")
+            if any(getattr(row, name) for row in self.fitted)
+        ]
+        return " + ".join([self.criterion.upper(), *penalties])
 
     @property
-    def charges_matter(self) -> bool:
+    def penalties_matter(self) -> bool:
         """Whether the plain criterion would have chosen otherwise."""
         values = [getattr(row, self.criterion) for row in self.fitted]
         return values[0] > min(values)
 
     def summary(self, most: int = 10) -> Summary:
-        """The winner in words, any noise, and so many rows of the table."""
-        shown = [getattr(row, self.criterion) for row in self.fitted[:most]]
-        charged = self.mark_name != (name := self.criterion.upper())
-        ties, rows = charged and (self.charges_matter or shown != sorted(shown)), []
-        for row in self.fitted[:most]:
-            marks = [*row[2:5], row.icl] + [self.mark(row)] * ties
-            kind = row.covariance_type + " + noise" * row.noise
-            rows.append(
-                [
-                    str(row.n_components),
-                    kind,
-                    *(f"{m:.3f}" for m in marks),
-                    "a lone row" if row.lonely else "collapsed" * row.collapsed,
-                ]
+        """Return the winner in words, any noise, and so many rows of the table.
+
+        The ranking value gets a column only if the criterion alone looks out of order.
+        """
+        name, shown = self.criterion.upper(), self.fitted[:most]
+        values = [getattr(row, self.criterion) for row in shown]
+        out_of_order = self.penalties_matter or values != sorted(values)
+        extra = (
+            [self.ranking_name] if self.ranking_name != name and out_of_order else []
+        )
+        rows = [["k", "covariance", "log-likelihood", "BIC", "AIC", "ICL", *extra, ""]]
+        for row in shown:
+            figures = [row.log_likelihood, row.bic, row.aic, row.icl]
+            if extra:
+                figures.append(self.ranking_value(row))
+            kind = row.covariance_type + (" + noise" if row.noise else "")
+            remark = (
+                "a lone row" if row.lonely else "collapsed" if row.collapsed else ""
             )
-        header = ["k", "covariance", "log-likelihood", "BIC", "AIC", "ICL"]
-        header += [self.mark_name] * ties + [""]
+            rows.append(
+                [str(row.n_components), kind, *(f"{x:.3f}" for x in figures), remark]
+            )
+
         m = self.best.as_mixture()
-        title = f"{name} chose {m.form.in_words(m.k, m.d)} ({m.form.code})"
+        title = f"{name} chose {m.structure.in_words(m.k, m.d)} ({m.structure.code})"
         title += ", with noise." if self.best.noise else "."
         if self.n_noise:
             names = listed(list(map(str, self.noise_rows)), self.n_noise)
             title += f"\nNoise takes {self.n_noise:,} row(s), counted from 0: {names}."
-        return Summary(
-            title,
-            [header, *rows],
-            f"({len(rows)} of {len(self.fitted)} models; lower is better)",
-        )
+        footnote = f"({len(shown)} of {len(self.fitted)} models; lower is better)"
+        return Summary(title, rows, footnote)
 
     def __str__(self) -> str:
         return str(self.summary())
@@ -116,10 +136,10 @@ def select(
     sample_weight: Any = None,
     **params: Any,
 ) -> Selection:
-    """Try every combination, and choose by "bic", "aic" or "icl".
+    """Fit every combination to X (n, d), and choose by "bic", "aic" or "icl".
 
-    By default all fourteen covariance types are tried, with noise and without.
-    `params` go to GaussianMixture.
+    By default all fourteen covariance types are tried, with noise and without. `params`
+    go to GaussianMixture. Returns a Selection, whose `best` is the fitted winner.
     """
     if "covariance_type" in params:
         raise TypeError("select takes covariance_types, with an s: one, or a list")
@@ -127,15 +147,14 @@ def select(
     arrays.one_of(noise, "noise", ("auto", True, False))
     rows = as_rows(X, sample_weight, params.get("n_jobs"))
     grid = grid_of(n_components, covariance_types, rows.d, rows.observations)
-    # All must be judged on the same columns, so the type that drops the most decides.
-    k, form = max(grid, key=lambda pair: pair[1].correlated)
-    survey = (
-        GaussianMixture(k, covariance_type=form.name, **params)
-        .plan(rows.d)
-        .survey(rows)
-    )
-    selection, fit = choose(survey, grid, criterion, noise, params, X)
-    if survey.redundancy:  # Any sum column adds to the winner's own figures.
+    # All models must be compared on the same columns. A structure with correlations
+    # drops the most, so if there is one, it decides.
+    k, structure = max(grid, key=lambda pair: pair[1].correlated)
+    model = GaussianMixture(k, covariance_type=structure.name, **params)
+    columns = measure_columns(model.settings(rows.d), rows)
+    selection, fit = choose(columns, grid, criterion, noise, params, X)
+    if columns.redundancy:
+        # The winner's own `bic` counts any sum column. Shift the table to agree with it.
         gain = selection.table[0].bic - selection.best.bic(X, sample_weight)
         selection.table[:] = (
             row._replace(
@@ -144,82 +163,105 @@ def select(
             )
             for row in selection.table
         )
-    count, first, wild, _ = background.taken(fit.run.parameters, survey.rows)
-    if wild:
-        names = listed([f"row {row}" for row in wild])
+    taken = noise_rows(fit.run.parameters, columns.rows)
+    if taken.outliers:
+        names = listed([f"row {row}" for row in taken.outliers])
         warn(f"{names} (from 0): far from all the others, and so taken as noise")
-    for concern in *fit.notes(), *fit.problems():
-        warn(*concern)
-    return replace(selection, n_noise=count, noise_rows=first)
+    for warning in *fit.notes(), *fit.problems():
+        warn(*warning)
+    return replace(selection, n_noise=taken.total, noise_rows=taken.first)
 
 
 def choose(
-    survey: Survey,
-    grid: list[tuple[int, Form]],
+    columns: ColumnStatistics,
+    grid: Grid,
     criterion: str,
     noise: bool | str,
     params: dict[str, Any],
     X: Any = None,
 ) -> tuple[Selection, Fit]:
-    """The table, and the best fit."""
+    """Choose among the grid's models, for the rows of `columns`, and give no warnings.
+
+    Returns the selection and the winner's fit. X only gives the columns' names.
+    """
     seed = params.get("random_state")
     if not isinstance(seed, int):  # Each fit needs the same seed, to be repeatable.
         seed = int(arrays.generator(seed).integers(2**31))
 
     def estimator(model: Model) -> GaussianMixture:
         options: dict[str, Any] = params | {"random_state": seed, "noise": model.noise}
-        return GaussianMixture(model.k, covariance_type=model.form.name, **options)
+        return GaussianMixture(model.k, covariance_type=model.structure.name, **options)
 
     noises = (False, True) if noise == "auto" else (bool(noise),)
     if noise == "auto" and "weights" in (params.get("fixed") or ()):
         noises = (False,)
-    models = [Model(k, form, noisy) for noisy in noises for k, form in grid]
-    contest = Contest(
-        survey, models, criterion, lambda m: estimator(m).plan(survey.width)
-    )
-    marks, fit = contest.run()
-    table: dict[tuple[int, Form], Candidate] = {}
-    for model, row in marks.items():
-        table.setdefault(model[:2], _candidate(model, row))
-    for k, form in grid:
-        table.setdefault((k, form), Candidate(k, form.name, nan, nan, nan, True))
-    best = estimator(next(iter(marks))).adopt(fit, X)
+    models = [Model(k, structure, noisy) for noisy in noises for k, structure in grid]
+    d = columns.original_rows.d
+    choice = ModelChoice(columns, models, criterion, lambda m: estimator(m).settings(d))
+    ranked, fit = choice.run()
+
+    # The table has the better of each model with noise and without.
+    table: dict[tuple[int, Structure], Candidate] = {}
+    for model, figures in ranked.items():
+        table.setdefault((model.k, model.structure), _candidate(model, figures))
+    for k, structure in grid:
+        table.setdefault(
+            (k, structure), Candidate(k, structure.name, nan, nan, nan, True)
+        )
+    best = estimator(next(iter(ranked))).adopt(fit, X)
     return Selection(best, list(table.values()), criterion), fit
 
 
-def _candidate(model: Model, row: Marks) -> Candidate:
-    figures = row.log_likelihood, row.bic, row.aic, row.collapsed, row.ties, row.icl
-    return Candidate(
-        model.k, model.form.name, *figures, model.noise, row.lonely, row.box
-    )
+def _candidate(model: Model, figures: Criteria) -> Candidate:
+    fields = figures._asdict()
+    fields["lonely"] = fields.pop("has_singleton")
+    return Candidate(model.k, model.structure.name, noise=model.noise, **fields)
 
 
-def grid_of(sizes: Any, names: Any, d: int, n: float = inf) -> list[tuple[int, Form]]:
-    """Each model once. Of the default types, none that is far too large for n rows."""
-    chosen = names is not None
-    if not chosen:  # With one column, only the widths can differ.
-        names = FORMS if d > 1 else ("full", "tied")
-    forms = [
-        form_named(name) for name in ([names] if isinstance(names, str) else names)
+def grid_of(sizes: Any, names: Any, d: int, n: float = inf) -> Grid:
+    """Return the models that a user's `n_components` and `covariance_types` ask for.
+
+    They are sorted by k, and models that are the same in d columns appear once. If
+    `names` is None, every structure is tried that is not far too large for n rows.
+    """
+    by_default = names is None
+    if by_default:  # With one column, only the widths can differ.
+        names = STRUCTURES if d > 1 else ("full", "tied")
+    structures = [
+        structure_named(name) for name in ([names] if isinstance(names, str) else names)
     ]
     sizes = (
         islice(sizes, MOST_COMPONENTS + 1) if isinstance(sizes, Iterable) else [sizes]
     )
     ks = sorted({arrays.whole_number(k, "n_components", 1) for k in sizes})
-    if not (ks and forms):
+    if not (ks and structures):
         raise ValueError("select needs a number of components and a covariance type")
-    grid: dict[tuple[int, str], tuple[int, Form]] = {}
+    grid: dict[tuple[int, str], tuple[int, Structure]] = {}
     for k in ks:
-        for form in forms:
-            fits = (
-                form.n_parameters(k, d) <= max(n * d / 3, 1)
-                and form.rows_needed(k, d) <= n
-            )
-            if chosen or fits or form.code == "EII" or (d == 1 and form.tied):
-                check_size(form, k, d)
-                # One component shares nothing, and one column has no shape.
-                same = form.untied if k == 1 else form.code
-                same = same if d > 1 else "" if k == 1 else form.code[0]
-                if (k, same) not in grid or form.name == form.untied:
-                    grid[k, same] = k, form
+        for structure in structures:
+            if by_default and _is_too_large(structure, k, d, n):
+                continue
+            check_size(structure, k, d)
+            key = k, _what_matters(structure, k, d)
+            # Of structures that come to the same, prefer the one with no constraints.
+            if key not in grid or structure.name == structure.untied:
+                grid[key] = k, structure
     return list(grid.values())
+
+
+def _is_too_large(structure: Structure, k: int, d: int, n: float) -> bool:
+    """Return whether n rows are far too few. The simplest structure is always tried."""
+    if structure.code == "EII" or (d == 1 and structure.tied):
+        return False
+    most = max(n * d / tuning.CELLS_PER_PARAMETER, 1)
+    return structure.n_parameters(k, d) > most or structure.rows_needed(k, d) > n
+
+
+def _what_matters(structure: Structure, k: int, d: int) -> str:
+    """Return a text that is equal for structures that give the same model.
+
+    One component has nothing to share, and one column has no shape or orientation.
+    """
+    if d == 1:
+        return "" if k == 1 else structure.code[0]
+    return structure.untied if k == 1 else structure.code

@@ -6,7 +6,6 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pyem import _kernel
 from pyem._kernel import library
 from pyem.cli import main
 
@@ -27,7 +26,7 @@ settings.load_profile("pyem")
 
 @pytest.fixture(scope="class", params=library.INSTRUCTION_SETS)
 def instruction_set(request):
-    with patch.object(_kernel, "lib", library.build(request.param)):
+    with patch.object(library, "lib", library.build(request.param)):
         yield
 
 

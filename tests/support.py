@@ -101,9 +101,9 @@ def make_case(name, n, d, k, seed=0, missing=0.0):
     """Components that overlap widely, so that one step is well conditioned."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, d)) @ (np.eye(d) + rng.normal(0, 0.3 / d**0.5, (d, d))) + 3
-    holes = rng.random((n, d)) < missing
-    holes[: max(3, k)] = False  # A fit needs k distinct points.
-    X[holes] = np.nan
+    absent = rng.random((n, d)) < missing
+    absent[: max(3, k)] = False  # A fit needs k distinct points.
+    X[absent] = np.nan
     roots = np.eye(d) + rng.normal(0, 0.2 / d, (k, d, d))
     weights = rng.dirichlet(np.full(k, 5))
     covariances = constrained(1.5 * roots @ roots.mT, weights, name)

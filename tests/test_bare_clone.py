@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from support import ROOT, python
 
-from pyem.cli.example import PAGES, PUBLISHED
+from pyem.cli.example import ON_ANY_DATA, PUBLISHED
 
 
 @pytest.fixture
 def bare(cli):
     """Runs pyem from a copy with no kernel. Packages are there only if asked for."""
-    unbuilt = shutil.ignore_patterns("kernel.*", "declarations.py", "__pycache__")
+    unbuilt = shutil.ignore_patterns("*.so", "*.dll", "declarations.py", "__pycache__")
     shutil.copytree(ROOT / "pyem", "pyem", ignore=unbuilt)
 
     def run(*arguments, packages=()):
@@ -46,7 +46,7 @@ def test_pictures_need_matplotlib_and_no_kernel(bare):
         assert Path(picture).exists()
 
 
-@pytest.mark.parametrize("name", PAGES + PUBLISHED)
+@pytest.mark.parametrize("name", ON_ANY_DATA + PUBLISHED)
 def test_each_example_prints_its_table(bare, cli, name):
     status, out, err = bare("example", name, "--plot", "p.png")
     assert (status, out) == cli("example", name)[:2]

@@ -178,7 +178,7 @@ def test_a_bad_prior_is_named(name, value):
 
 @pytest.mark.parametrize("name", ["full", "diag", "tied"])
 @pytest.mark.parametrize("value", [300, 9999, 1e6])
-def test_a_wild_row_is_named_and_merges_no_clusters(name, value):
+def test_an_outlier_is_named_and_merges_no_clusters(name, value):
     X = pyem.datasets.faithful()
     model = pyem.BayesianGaussianMixture(3, covariance_type=name, random_state=0)
     with pytest.warns(FitWarning, match="row 272"):

@@ -58,7 +58,7 @@ class TestMixtureClassifier:
 
 
 @pytest.mark.parametrize("name", ["full", "diag", "spherical", "tied"])
-def test_a_class_of_one_wild_row_harms_no_other(name):
+def test_a_class_of_one_outlier_harms_no_other(name):
     X, y = np.r_[blobs(600, k=3, gap=6), [[9999, 9999]]], np.arange(601) // 200
     assert MixtureClassifier(covariance_type=name).fit(X, y).score(X, y) == 1
 
@@ -79,7 +79,7 @@ def test_classes_with_fewer_rows_than_columns_generalise():
     assert MixtureClassifier().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.97
 
 
-def test_a_wild_row_is_named_by_its_place_in_the_whole_table():
+def test_an_outlier_is_named_by_its_place_in_the_whole_table():
     X = blobs(600, k=3)
     X[450] = 1e5
     with pytest.warns(FitWarning, match="class 2: row 450 "):

@@ -15,6 +15,7 @@ from support import (
     assert_close,
     assert_identical,
     assert_twins_agree,
+    blobs,
     cases,
     make_case,
     parameters,
@@ -22,8 +23,9 @@ from support import (
 )
 
 from pyem import GaussianMixture, _kernel, fast, reference
-from pyem.covariance import FORMS
-from pyem.gaussians import Mixture
+from pyem._kernel.passes import Components
+from pyem.covariance import STRUCTURES
+from pyem.gaussians import Mixture, passes
 from pyem.rows.chunks import Rows
 
 
@@ -48,6 +50,26 @@ class TestPass:
     def test_many_columns_or_components(self, name, n, d, k):
         case = make_case(name, n, d, k)
         assert_close(parameters(case.fit()), case.textbook()[3])
+
+    @pytest.mark.parametrize("d", [1, 2, 7, 32, 33, 64, 65, 150])
+    def test_inverses_are_numpys(self, d):
+        roots = np.random.default_rng(d).normal(size=(2, d, 3 * d))
+        matrices = roots @ roots.mT
+        precisions = STRUCTURES["full"].inverse(matrices)
+        assert_close([precisions], [np.linalg.inv(matrices)], 1e-13)
+        assert_identical([precisions], [precisions.mT])
+
+    @pytest.mark.parametrize("name", STRUCTURES)
+    def test_a_default_fit_ends_where_a_textbook_step_stays(self, name):
+        """This takes the loop, the acceleration and every kind of M-step through C."""
+        X = blobs(200, 3, gap=3)
+        X[::9, 1] = np.nan
+        model = GaussianMixture(
+            2, covariance_type=name, prior="conjugate", random_state=0
+        )
+        before = parameters(model.fit(X))
+        model.set_params(warm_start=True, tol=0, max_iter=1, accelerate=False).fit(X)
+        assert_close(parameters(model), before, 1e-4)
 
     def test_exp_and_log_are_good_to_the_last_digits(self):
         # Between unit Gaussians at -1/2 and 1/2 the log-odds are x itself, and at
@@ -131,17 +153,18 @@ def test_perceptrons_agree_on_a_long_run():
 @pytest.mark.parametrize(
     "request_",
     [
-        {"posteriors": np.empty((4, 2), np.float32)},
-        {"posteriors": np.empty((3, 2))},
-        {"posteriors": np.empty((2, 4)).T},
+        {"responsibilities": np.empty((4, 2), np.float32)},
+        {"responsibilities": np.empty((3, 2))},
+        {"responsibilities": np.empty((2, 4)).T},
         {"labels": np.empty(4)},
         {"centres": np.zeros((2, 3))},
         {"centres": np.zeros((2, 3)), "sums": np.zeros(1)},
         {"precisions": np.ones((3, 2))},
+        {"quantisation": np.ones(3)},
     ],
 )
-def test_door_refuses_arrays_that_the_kernel_would_misread(request_):
-    components = _kernel.Components(np.ones(2), np.zeros((2, 3)), np.ones(2))
+def test_the_binding_refuses_arrays_that_the_kernel_would_misread(request_):
+    components = Components(np.ones(2), np.zeros((2, 3)), np.ones(2))
     with pytest.raises(ValueError):
         components.run(np.zeros((4, 3)), **request_)
 
@@ -159,27 +182,30 @@ class TestManyComponents:
     def test_skipping_negligible_posteriors_changes_no_sum(
         self, name, k, d, gap, weighted, seed
     ):
-        rng, form = np.random.default_rng(seed), FORMS[name]
+        rng, structure = np.random.default_rng(seed), STRUCTURES[name]
         means = gap * rng.normal(size=(k, d))
         X = means[rng.integers(k - 1, size=300)] + rng.normal(
             size=(300, d)
         )  # The last starves.
         weights = rng.integers(3, size=300) * 1.0 if weighted else np.ones(300)
-        unit = np.broadcast_to(form.from_variances(np.ones(d)), form.shape(k, d)).copy()
-        mixture = Mixture(form, rng.dirichlet(np.ones(k)), means, unit)
-        sums = mixture.sums(Rows(X, weights))
-        shares, offsets = (
-            mixture.each("posteriors", Rows(X)) * weights[:, None],
+        unit = np.broadcast_to(
+            structure.from_variances(np.ones(d)), structure.shape(k, d)
+        ).copy()
+        mixture = Mixture(structure, rng.dirichlet(np.ones(k)), means, unit)
+        sums = passes.sums(mixture, Rows(X, weights))
+        responsibilities, offsets = (
+            passes.responsibilities(mixture, Rows(X)) * weights[:, None],
             X[:, None] - means,
         )
         sizes = (
-            shares.sum(axis=0) + 1e-300
+            responsibilities.sum(axis=0) + 1e-300
         )  # Each component must be right to its own size.
-        first = np.einsum("nk,nkd->kd", shares, offsets)
+        first = np.einsum("nk,nkd->kd", responsibilities, offsets)
         second = sum(
-            form.square(np.sqrt(r)[:, None] * x) for r, x in zip(shares, offsets)
+            structure.outer_products(np.sqrt(r)[:, None] * x)
+            for r, x in zip(responsibilities, offsets)
         )
-        each = form.each(form.pool(sizes))
+        each = structure.as_factors(structure.pool(sizes))
         assert_close(
             [sums.first / sizes[:, None], sums.second / each],
             [first / sizes[:, None], second / each],

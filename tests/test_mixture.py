@@ -18,8 +18,8 @@ from support import (
 from pyem import (
     GaussianMixture,
     datasets,
+    tuning,
 )
-from pyem.fitting import climb
 
 
 def test_imports_are_light():
@@ -56,7 +56,7 @@ def test_history_starts_at_the_start_and_each_likelihood_is_its_parameters():
 
 
 def test_history_is_bounded(monkeypatch):
-    monkeypatch.setattr(climb, "HISTORY_BYTES", 10_000)
+    monkeypatch.setattr(tuning, "HISTORY_BYTES", 10_000)
     history = make_case("diag", 50, 2, 2).fit(101).history_
     kept = [i for i, step in enumerate(history) if step.means is not None]
     assert kept == [*range(0, 101, 16), 101]

@@ -123,7 +123,7 @@ def test_the_average_is_over_every_step():
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_a_wild_cell_flattens_no_column(side):
+def test_an_outlying_cell_flattens_no_column(side):
     X, y = blobs(600, 1, gap=9), np.arange(600) // 300
     X = np.c_[X, blobs(600, 1, gap=0, seed=1)]
     X[300 * side, 0] = 999_999

@@ -1,8 +1,6 @@
 """The three properties that pyem rests on, then the rest of its mathematics."""
 
 from functools import partial
-from itertools import islice
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,7 +12,6 @@ from support import (
     PARTS,
     TYPES,
     assert_close,
-    assert_identical,
     assert_never_falls,
     assert_twins_agree,
     blobs,
@@ -26,15 +23,15 @@ from support import (
     spherical_inputs,
 )
 
-from pyem import GaussianMixture, em, reference
+from pyem import GaussianMixture, em, reference, tuning
 from pyem.examples import bound, full
-from pyem.gaussians import loop
+from pyem.gaussians import driver
 from pyem.gaussians.objective import Objective
-from pyem.gaussians.prior import Shrinkage
+from pyem.gaussians.prior import towards_variances
 from pyem.rows.chunks import Rows
 
 fixed_parts = st.sets(st.sampled_from(PARTS))
-with_holes = (0.0, 0.0, 0.2)
+with_missing = (0.0, 0.0, 0.2)
 
 
 @given(spherical_inputs())
@@ -80,7 +77,7 @@ def test_the_e_step_closes_the_gap_and_the_m_step_raises_the_bound(inputs, seed)
         assert bound.lower_bound(points, q, near) < raised
 
 
-@given(cases(missing=with_holes), st.booleans())
+@given(cases(missing=with_missing), st.booleans())
 def test_log_likelihood_never_decreases(case, accelerate):
     # Each step is a fit of its own, and is scored afresh, so no driver can hide a fall.
     values = []
@@ -104,7 +101,7 @@ def test_one_component_gives_the_ml_estimate_from_any_start(case, shift):
     )
 
 
-@given(cases(missing=with_holes), fixed_parts, st.booleans(), st.booleans())
+@given(cases(missing=with_missing), fixed_parts, st.booleans(), st.booleans())
 def test_log_posterior_never_falls_and_fixed_parts_stay(case, fixed, accelerate, prior):
     model = case.fit(
         25, fixed=fixed, accelerate=accelerate, prior="conjugate" if prior else None
@@ -138,27 +135,32 @@ def test_any_data_gives_a_finite_model_whose_likelihood_never_fell(X, name, k):
 @pytest.mark.parametrize("name", TYPES)
 @pytest.mark.parametrize("n_init", [None, 1])
 def test_a_wrong_m_step_is_an_error_and_not_a_result(monkeypatch, name, n_init):
-    def wrong(self, sums, right=Objective.m_step):
-        mixture = right(self, sums)
-        mixture.means[0] += 0.3
+    def wrong(self, old, sums, right=Objective.m_step):
+        mixture = right(self, old, sums)
+        if self.prior is None:  # in the final fit, and not in the search before it
+            mixture.means[0] += 0.3
         return mixture
 
     monkeypatch.setattr(Objective, "m_step", wrong)
+    monkeypatch.setattr(tuning, "LONGEST_ITERATION_IN_C", 0)  # so that it is called
     with pytest.raises(em.LikelihoodFell, match="M-step"):
         GaussianMixture(2, covariance_type=name, n_init=n_init, random_state=0).fit(
             blobs()
         )
 
 
-@given(cases(missing=with_holes), fixed_parts, st.floats(0, 3), st.floats(0.01, 9))
-def test_the_bounded_objective_is_its_formula_and_never_falls(case, fixed, blur, rows):
+@given(cases(missing=with_missing), fixed_parts, st.floats(0, 3), st.floats(0.01, 9))
+def test_the_penalised_likelihood_is_its_formula_and_never_falls(
+    case, fixed, variance, rows
+):
     start, (k, d) = case.model().as_mixture(), case.means.shape
-    D, pooled = blur * np.linspace(0.5, 1, d), np.linspace(2, 1, d)
-    prior = Shrinkage(start.form, k, pooled, rows)
+    D, pooled = variance * np.linspace(0.5, 1, d), np.linspace(2, 1, d)
+    prior = towards_variances(start.structure, pooled, rows)
     data = Rows(case.X, case.row_weights)
-    objective = Objective(data, start.form, k, np.zeros(d), fixed, None, prior, D)
-    steps = list(islice(objective.steps(start, accelerate=True), 12))
-    assert_never_falls([step.log_posterior for step in steps])
+    objective = Objective(data, start.structure, k, np.zeros(d), prior, D, fixed=fixed)
+    path = driver.path(objective, start, 11, accelerate=True)
+    values = np.concatenate([batch.value for batch in path])
+    assert_never_falls(values)
 
     whole = matrices(case.covariances, case.name, k, d)
     precisions = np.linalg.inv(whole).diagonal(0, 1, 2)
@@ -167,7 +169,7 @@ def test_the_bounded_objective_is_its_formula_and_never_falls(case, fixed, blur,
     ]
     each = -rows / 2 * (np.linalg.slogdet(whole)[1] + precisions @ pooled)
     expected = logs @ case.row_weights + each[: len(start.covariances)].sum()
-    assert steps[0].log_posterior == pytest.approx(expected, rel=1e-10)
+    assert values[0] == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -195,7 +197,7 @@ def test_plain_steps_equal_scikit_learns(case, ridge):
     assert_close(facts(ours), facts(theirs), 1e-9)
 
 
-@given(cases(missing=with_holes), fixed_parts)
+@given(cases(missing=with_missing), fixed_parts)
 def test_integer_weights_equal_repeated_and_shuffled_rows(case, fixed):
     weights = case.row_weights * (np.arange(len(case.X)) % 7 != 6)
     repeated = np.random.default_rng(0).permutation(
@@ -256,18 +258,3 @@ def test_covariances_are_taken_about_fixed_means(case):
     whole = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
     expected = constrained(whole, shares.sum(axis=0), case.name)
     assert_close([case.fit(fixed=["means"]).covariances_], [expected])
-
-
-@given(cases(), st.integers(0, 60))
-def test_steps_taken_in_c_are_those_taken_one_by_one(case, steps):
-    def history():
-        model = case.fit(steps)
-        return [
-            np.hstack([np.ravel(part) for part in entry]) for entry in model.history_
-        ], model.collapsed_
-
-    batched = history()
-    with patch.object(loop, "SHORT", 0):
-        single = history()
-    assert_identical(batched[0], single[0])
-    assert batched[1] == single[1]

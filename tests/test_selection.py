@@ -77,7 +77,7 @@ def test_the_table_shows_the_figure_that_it_is_ranked_by():
 
 
 @pytest.mark.parametrize("types", [None, "full"])
-def test_a_sum_column_with_a_hole_is_named(types):
+def test_a_sum_column_with_a_missing_cell_is_named(types):
     Z = np.c_[X, X.sum(axis=1)]
     Z[7, 0] = np.nan
     with pytest.warns(FitWarning, match="column 2: "):
@@ -94,7 +94,7 @@ def test_a_constant_column_changes_no_candidate():
     assert padded.best.redundant_columns_ == [1]
 
 
-def test_a_wild_value_is_named_and_the_blobs_are_found():
+def test_an_outlying_value_is_named_and_the_blobs_are_found():
     Z = X.copy()
     Z[9, 1] = 1e9
     with pytest.warns(FitWarning, match="row 9 "):

@@ -11,7 +11,7 @@ from support import assert_identical, blobs, quietly
 
 import pyem
 from pyem import GaussianMixture, bootstrap, likelihood_ratio_test
-from pyem.covariance import FORMS
+from pyem.covariance import STRUCTURES
 from pyem.errors import FitWarning
 from pyem.fitting.matching import assignment, matcher
 
@@ -52,7 +52,7 @@ def test_old_faithfuls_errors_are_mclusts(options):
     np.testing.assert_allclose((high - low) / 2, found.standard_errors.means, 0.1)
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", STRUCTURES)
 def test_far_groups_have_the_textbook_errors(name):
     points = blobs(400, gap=20)
     model = GaussianMixture(2, covariance_type=name, random_state=0).fit(points)
@@ -74,10 +74,10 @@ def test_counts_are_resampled_as_rows():
     np.testing.assert_allclose(counted.means, rows.means, 0.15)
 
 
-@pytest.mark.parametrize("kind", ["holes", "constant", "spike", "noise"])
+@pytest.mark.parametrize("kind", ["missing", "constant", "spike", "noise"])
 def test_untidy_data_and_any_threads(kind):
     points = {
-        "holes": np.where(np.arange(544).reshape(-1, 2) % 11, X, np.nan),
+        "missing": np.where(np.arange(544).reshape(-1, 2) % 11, X, np.nan),
         "constant": np.c_[X, np.ones(272)],
         "spike": np.r_[np.zeros((100, 2)), X[X[:, 0] > 3]],
         "noise": np.r_[X, [[3, 7000]]],
@@ -136,10 +136,12 @@ def test_bad_requests_are_named():
 
 @pytest.mark.parametrize("name", ["tied", "full", "EEV"])
 @pytest.mark.parametrize("value", [999, 1e6, 1e9])
-def test_a_wild_row_is_named_and_earns_a_component(name, value):
-    wild = np.r_[X, [[value, value]]]
+def test_an_outlier_is_named_and_earns_a_component(name, value):
+    untidy = np.r_[X, [[value, value]]]
     with pytest.warns(FitWarning, match="row 272"):
-        found = likelihood_ratio_test(wild, 1, 19, covariance_type=name, random_state=0)
+        found = likelihood_ratio_test(
+            untidy, 1, 19, covariance_type=name, random_state=0
+        )
     assert found.statistic > 2500 and found.p_value == 0.05
 
 

@@ -27,7 +27,7 @@ from .options import (
 EXAMPLES = ["linkage --plot bound.png", "full --data points.csv -k 3 --plot run.png"]
 # The examples in the first tuple can run on the user's data. Those in the second
 # reproduce a published calculation, with its own data and start.
-PAGES = ("means", "kmeans", "full", "bernoulli", "bound")
+ON_ANY_DATA = ("means", "kmeans", "full", "bernoulli", "bound")
 PUBLISHED = ("coins", "linkage", "icecream")
 # The most numbers in a --data file. At this size, plain Python takes seconds for each
 # iteration.
@@ -35,10 +35,10 @@ MOST_CELLS = 200_000
 
 
 def options(add: AddArgument) -> None:
-    add("name", choices=PAGES + PUBLISHED)
+    add("name", choices=ON_ANY_DATA + PUBLISHED)
     plot_help = ".png, .svg or .pdf; for means, also .gif or .html"
     add("--plot", type=nonempty_path, metavar="FILE", help=plot_help)
-    add("--data", metavar="FILE", help=f"your own points, for {', '.join(PAGES)}")
+    add("--data", metavar="FILE", help=f"your own points, for {', '.join(ON_ANY_DATA)}")
     add("-k", type=whole_number(1, 100), help="components (2; for bernoulli, 4)")
     add("--seed", type=whole_number(0), metavar="N", help="for the start (0)")
     add("--sigma", type=positive_number(1e100), help="for means: the known sigma")

@@ -14,14 +14,14 @@ from argparse import Namespace
 from typing import Any
 
 from ..classifier import MixtureClassifier
-from ..covariance import FORMS, NAMED, form_named
+from ..covariance import BY_NAME_OR_CODE, STRUCTURES, structure_named
 from ..files import models
 from ..files.histories import trace_of, write_trace
 from ..files.tables import Table
 from ..files.writing import check_outputs
+from ..fitting.criteria import CRITERIA
 from ..fitting.partitions import METHODS
-from ..fitting.plan import check_size
-from ..fitting.result import CRITERIA
+from ..fitting.settings import check_size
 from ..mixture import GaussianMixture
 from ..selection import Selection, select
 from ..uncertainty import MOST_RESAMPLES, bootstrap
@@ -55,13 +55,13 @@ def options(add: AddArgument) -> None:
         "--covariance",
         type=_covariance_types,
         metavar="TYPE",
-        help=f"one or more of {', '.join(FORMS)}, or mclust's codes (all; with "
+        help=f"one or more of {', '.join(STRUCTURES)}, or mclust's codes (all; with "
         "--label, full)",
     )
     add(
         "--noise",
         action=argparse.BooleanOptionalAction,
-        help="a component for background and wild rows, labelled -1 (if it helps)",
+        help="a component for background and outliers, labelled -1 (if it helps)",
     )
     add("--criterion", choices=CRITERIA, default="bic", help="to choose by (bic)")
     table_options(add)
@@ -117,7 +117,7 @@ def run(args: Namespace) -> None:
     reported before a long fit and not after it.
     """
     # Refuse a -k that is too large even for the smallest model, in one column.
-    check_size(form_named("spherical"), args.k[-1], 1)
+    check_size(structure_named("spherical"), args.k[-1], 1)
     check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
     animated = plot_suffix(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
     mixture_only = {
@@ -181,7 +181,7 @@ def _fit_mixture(
     If the arguments fix k, the covariance type and whether there is noise, there is
     nothing to choose, and the selection is None. `options` are keywords for the fit.
     """
-    types: Any = None if args.covariance == list(FORMS) else args.covariance
+    types: Any = None if args.covariance == list(STRUCTURES) else args.covariance
     noise: Any = "auto" if args.noise is None else args.noise
     if len(args.k) == len(types or ()) == 1 and noise != "auto":
         model = GaussianMixture(
@@ -231,10 +231,16 @@ def _draw(
 
 def _covariance_types(text: str) -> list[str]:
     """Parse --covariance, which is "all" or names between commas, into a list."""
-    names = list(FORMS) if text == "all" else [name.strip() for name in text.split(",")]
-    if unknown := set(names) - set(NAMED):
+    names = (
+        list(STRUCTURES)
+        if text == "all"
+        else [name.strip() for name in text.split(",")]
+    )
+    if unknown := set(names) - set(BY_NAME_OR_CODE):
         name = unknown.pop()
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(NAMED)}")
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is not one of {', '.join(BY_NAME_OR_CODE)}"
+        )
     return names
 
 

@@ -12,7 +12,7 @@ from matplotlib import rc_context
 
 from .. import plot
 from ..plot.drawing import CIRCLE, new_figure
-from ..plot.mixtures import drawn_run, twin
+from ..plot.mixtures import backend, drawn_run
 from ..plot.player import Animation
 from ..plot.scenes import Scene, Track
 from ..rows import Array
@@ -53,7 +53,7 @@ def _draw_boundary(classifier: Classifier, path: Path) -> None:
     errors = best.errors
 
     def predict(grid: Array) -> Array:
-        densities = twin.features(grid, gaussians)
+        densities = backend.features(grid, gaussians)
         return np.where(np.dot(densities, best.weights) > best.threshold, 1, -1)
 
     ax = plot.boundary(predict, points, labels, new_figure(7.5, 7.5).subplots())

@@ -1,4 +1,9 @@
-"""What every fitted mixture can do, however it was fitted."""
+"""What every fitted mixture can do, however it was fitted: predict, score and sample.
+
+`Density` is the base of GaussianMixture and BayesianGaussianMixture. It also checks the
+parameters that the two have in common. Throughout, X is (n, d), and may have NaN for
+missing cells. With a Dask array, a result for each row is a Dask array too.
+"""
 
 from typing import Any, Self
 
@@ -7,8 +12,8 @@ import numpy as np
 from ..display import Summary, outcome
 from ..errors import listed
 from ..fitting.partitions import METHODS
-from ..fitting.tolerances import Stopping
-from ..gaussians import Mixture
+from ..gaussians import Mixture, passes
+from ..gaussians.driver import Stopping
 from ..rows import Array, arrays
 from ..rows.chunks import Rows
 from . import summaries
@@ -18,6 +23,8 @@ MOST_SAMPLED = 10**9  # numbers from one call of `sample`: 8 GB
 
 
 class Density(Parameters):
+    """An estimator that is a probability density, once a subclass has fitted it."""
+
     tol: float | None
     reg_covar: Any
     max_iter: int
@@ -37,37 +44,40 @@ class Density(Parameters):
     def fit_predict(
         self, X: Any, y: None = None, sample_weight: Any = None, **more: Any
     ) -> Array:
+        """Fit to X, and return each row's likeliest component, (n,)."""
         return self.fit(X, y, sample_weight, **more).predict(X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component, or -1 for noise."""
+        """Return each row's likeliest component, (n,), with -1 for noise."""
         mixture, rows = self._informative(X)
-        return mixture.each("labels", rows)
+        return passes.labels(mixture, rows)
 
     def predict_proba(self, X: Any) -> Array:
-        """P(component | row). Any noise comes last."""
+        """Return P(component | row), (n, k). Any noise has one more column, the last."""
         mixture, rows = self._informative(X)
-        return mixture.each("posteriors", rows)
+        return passes.responsibilities(mixture, rows)
 
     def score_samples(self, X: Any) -> Array:
-        """Each row's log-density."""
-        return self._scoring().each("log_density", self._rows_like_fit(X, self.n_jobs))
+        """Return each row's log-density, (n,)."""
+        return passes.log_densities(
+            self._scoring(), self._rows_like_fit(X, self.n_jobs)
+        )
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The mean log-density of the rows."""
+        """Return the mean log-density of the rows."""
         mixture = self._scoring()
         rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
-        return mixture.log_likelihood(rows) / rows.total_weight
+        return passes.log_likelihood(mixture, rows) / rows.total_weight
 
     def impute(self, X: Any) -> Any:
-        """A copy of X with each missing cell at its mean, given the rest of its row."""
-        filled = self.as_mixture().impute(self._rows_like_fit(X, self.n_jobs))
+        """Return a copy of X with each missing cell at its conditional mean."""
+        filled = passes.impute(self.as_mixture(), self._rows_like_fit(X, self.n_jobs))
         return arrays.shaped_like(X, filled)
 
     def sample(
         self, n_samples: int = 1, random_state: Any = None
     ) -> tuple[Array, Array]:
-        """Independent rows, and the component of each.
+        """Return independent rows (n_samples, d), and the component of each.
 
         Calls continue one stream, which the model's `random_state` seeds at `fit`.
         Pass `random_state` here to repeat a draw.
@@ -85,11 +95,10 @@ class Density(Parameters):
         return mixture.sample(n, self._stream, self.n_jobs)
 
     def summary(self) -> Summary:
+        """Return the fitted model as a small table, to print."""
         m = self.as_mixture()
-        title = (
-            f"{m.form.in_words(m.k, m.d)} "
-            f"({m.form.name}){', with noise' * (m.box is not None)}."
-        )
+        title = f"{m.structure.in_words(m.k, m.d)} ({m.structure.name})"
+        title += "." if m.box is None else ", with noise."
         if hasattr(self, "converged_"):
             title += f" {outcome(self.converged_, self.n_iter_)}"
         if hasattr(self, "log_likelihood_"):
@@ -105,15 +114,17 @@ class Density(Parameters):
         return tags
 
     def _scoring(self) -> Mixture:
-        """The mixture whose E-step labels and scores rows."""
+        """Return the mixture whose E-step labels and scores rows."""
         return self.as_mixture()
 
     def _informative(self, X: Any, sample_weight: Any = None) -> tuple[Mixture, Rows]:
+        """Return the mixture and the checked X, both without any constant columns."""
         mixture = self._scoring()
         rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
         return informative(mixture, rows, vars(self).get("redundant_columns_", ()))
 
     def _ridge(self, d: int) -> Array | None:
+        """Return `reg_covar` for each of d columns, or None if it is 0."""
         if np.ndim(self.reg_covar) == 0:
             amount = arrays.not_negative(self.reg_covar, "reg_covar")
             return np.full(d, amount) if amount else None
@@ -122,7 +133,7 @@ class Density(Parameters):
         return ridge if ridge.any() else None
 
     def _how_to_run(self) -> dict[str, Any]:
-        """The parameters that every fit has, checked, as fields of a Plan."""
+        """Return the parameters that every fit has, checked, as fields of Settings."""
         tol = None if self.tol is None else arrays.not_negative(self.tol, "tol")
         max_iter = arrays.whole_number(self.max_iter, "max_iter", 0)
         accelerate = arrays.one_of(self.accelerate, "accelerate", (True, False))
@@ -130,11 +141,11 @@ class Density(Parameters):
         verbose, n_init = self.verbose, self.n_init
         if not isinstance(verbose, bool):
             verbose = arrays.whole_number(verbose, "verbose", 0)
+        if n_init is not None:
+            n_init = arrays.whole_number(n_init, "n_init", 1)
         return {
-            "method": arrays.one_of(self.init_params, "init_params", METHODS),
-            "n_starts": None
-            if n_init is None
-            else arrays.whole_number(n_init, "n_init", 1),
+            "init_method": arrays.one_of(self.init_params, "init_params", METHODS),
+            "n_starts": n_init,
             "stopping": Stopping(tol, max_iter, accelerate),
             "report_every": interval if verbose else 0,
             "rng": arrays.generator(self.random_state),

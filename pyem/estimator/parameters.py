@@ -1,11 +1,17 @@
-"""GaussianMixture's fitted arrays, which programs read and also assign."""
+"""A mixture's fitted arrays, which programs read and also assign.
+
+Programs written for scikit-learn set `weights_`, `means_` and `covariances_` one at a
+time, and expect the model to follow. But the kernel needs one consistent `Mixture`, with
+its Cholesky factors. So a model keeps that in `_built`, and keeps assignments waiting in
+`_assigned`. They are checked and built into a new Mixture when the model is next used.
+"""
 
 from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..covariance import form_named
+from ..covariance import structure_named
 from ..gaussians import Mixture
 from ..rows import Array
 from ..rows.arrays import as_matrix, as_numbers, as_parameter
@@ -16,15 +22,16 @@ from .protocol import Estimator
 
 
 def checked_weights(values: Any, name: str, k: int, noise: bool = False) -> Array:
+    """Return k weights that sum to 1, or with `noise` to at most 1."""
     weights = as_parameter(values, name, (k,))
     if weights.min() < 0 or not (0 if noise else 1 - 1e-6) < weights.sum() < 1 + 1e-6:
-        raise ValueError(
-            f"{name} must not be negative, and must sum to {'at most ' * noise}1"
-        )
+        total = "at most 1" if noise else "1"
+        raise ValueError(f"{name} must not be negative, and must sum to {total}")
     return weights
 
 
 def _checked_box(values: Any, d: int) -> Array | None:
+    """Return a noise box (2, d) whose lows are under its highs, or None for None."""
     box = None if values is None else as_parameter(values, "noise_box", (2, d))
     if box is not None and not (box[0] < box[1]).all():
         raise ValueError("noise_box must have each column's low, and then its high")
@@ -32,6 +39,7 @@ def _checked_box(values: Any, d: int) -> Array | None:
 
 
 def _checked_means(values: Array, k: int) -> Array:
+    """Return means (k, d). A 1-D array is one column, or for k = 1 the one mean."""
     means = as_matrix(values[None] if values.ndim == k == 1 else values, "means")
     return as_parameter(means, "means", (k, means.shape[1]))
 
@@ -39,15 +47,16 @@ def _checked_means(values: Array, k: int) -> Array:
 def informative(
     mixture: Mixture, rows: Rows, redundant: Collection[int]
 ) -> tuple[Mixture, Rows]:
-    """Without the constant columns, where a new value would drown all the others.
+    """Return the mixture and the rows without those `redundant` columns that are constant.
 
-    A sum that the covariances describe stays, since it can stand in for a missing cell.
-    But not with noise, which knows nothing of sums.
+    Such a column has a tiny variance, so a new value there would drown the evidence of
+    all the others. A sum of columns stays, since it can stand in for a missing cell. But
+    with noise it goes too, because the noise's box knows nothing of sums.
     """
-    form, covariances = mixture.form, mixture.covariances
+    structure, covariances = mixture.structure, mixture.covariances
     ignored = list(redundant)
     if ignored and mixture.box is None:
-        ignored = form.uncorrelated(covariances, ignored)
+        ignored = structure.uncorrelated(covariances, ignored)
     if not ignored:
         return mixture, rows
     kept = np.setdiff1d(np.arange(mixture.d), ignored)
@@ -59,7 +68,7 @@ class _Part:
 
     Assignments wait until the model is next used, since they come one at a time and
     need only agree at the end. Till then the other attributes keep their old values.
-    Of the three forms of covariance, the last one assigned wins.
+    Of the three ways to give the covariances, the last one assigned wins.
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -76,13 +85,13 @@ class _Part:
             return mixture.box  # type: ignore[return-value]
         if self.name in ("weights", "means"):
             return getattr(mixture, self.name)
-        form, covariances = mixture.form, mixture.covariances
+        structure, covariances = mixture.structure, mixture.covariances
         if self.name == "precisions":
-            covariances = form.inverse(covariances)
+            covariances = structure.inverse(covariances)
         elif self.name == "precisions_cholesky":
-            covariances = form.precisions_cholesky(covariances)
+            covariances = structure.precisions_cholesky(covariances)
         # A change in place would not reach the Cholesky factors, so it is refused.
-        view = form.public(covariances).view()
+        view = structure.public(covariances).view()
         view.flags.writeable = False
         return view
 
@@ -93,6 +102,8 @@ class _Part:
 
 
 class Parameters(Estimator):
+    """An estimator whose fitted state is a Mixture."""
+
     FIELDS: ClassVar[tuple[str, ...]] = ("_built",)
     n_components: int
     covariance_type: str
@@ -114,7 +125,7 @@ class Parameters(Estimator):
         return "_built" in vars(self) or names - {"noise_box"} > {"weights", "means"}
 
     def as_mixture(self) -> Mixture:
-        """The fitted parameters, as the rest of pyem takes them."""
+        """Return the fitted parameters, with any that have been assigned since."""
         self._require_fitted()
         if "_assigned" in vars(self):
             changed = vars(self)["_assigned"].keys() - {"weights", "noise_box"}
@@ -128,11 +139,18 @@ class Parameters(Estimator):
             )
         return mixture
 
-    def like_params(self, purpose: str) -> Mixture:
-        """The fitted parameters, if `set_params` has not left them behind."""
+    def mixture_to_continue(self, purpose: str) -> Mixture:
+        """Return the fitted parameters, as a start for more fitting.
+
+        If `set_params` has since asked for another model, the error names `purpose`.
+        """
         last = self.as_mixture()
-        wanted = form_named(self.covariance_type), self.n_components, not self.noise
-        if (last.form, last.k, last.box is None) != wanted:
+        wanted = (
+            structure_named(self.covariance_type),
+            self.n_components,
+            not self.noise,
+        )
+        if (last.structure, last.k, last.box is None) != wanted:
             raise ValueError(
                 f"{purpose} needs the last fit's n_components, "
                 "covariance_type and noise"
@@ -140,14 +158,18 @@ class Parameters(Estimator):
         return last
 
     def _hold(self, mixture: Mixture) -> None:
-        # Private copies: `means_` may be changed in place, and the history must not be.
+        """Make this the fitted mixture.
+
+        It is copied, since a user may edit `means_` in place, and `history_` must stay.
+        """
         self._built = mixture.replace()
         self.n_features_in_ = mixture.d
         vars(self).pop("_assigned", None)
 
     def _fields(self, params: Document) -> Document:
+        """Return the mixture's keys in a saved document, and make `params` agree."""
         m = self.as_mixture()
-        params |= {"n_components": m.k, "covariance_type": m.form.name}
+        params |= {"n_components": m.k, "covariance_type": m.structure.name}
         if "noise" in params:
             params["noise"] = m.box is not None
         parts = {
@@ -156,34 +178,31 @@ class Parameters(Estimator):
             "covariances": self.covariances_,
         }
         noise = {} if m.box is None else {"noise_box": m.box}
-        return {"covariance_type": m.form.name, **parts, **noise}
+        return {"covariance_type": m.structure.name, **parts, **noise}
 
     def _restore(self, document: Document) -> None:
+        """Check the mixture in a saved document, and make it the fitted one."""
         names = "weights", "means", "covariances"
         weights, means, covariances = (documents.numbers(document, n) for n in names)
-        form, k = form_named(document["covariance_type"]), weights.size
+        structure, k = structure_named(document["covariance_type"]), weights.size
         means = _checked_means(means, k)
-        covariances = form.checked(covariances, "covariances", *means.shape)
-        box = (
-            documents.numbers(document, "noise_box")
-            if "noise_box" in document
-            else None
-        )
-        weights, box = (
-            as_parameter(weights, "weights", (k,)),
-            _checked_box(box, means.shape[1]),
-        )
-        self._hold(Mixture(form, weights, means, covariances, box=box))
+        covariances = structure.checked(covariances, "covariances", *means.shape)
+        box = None
+        if "noise_box" in document:
+            box = _checked_box(documents.numbers(document, "noise_box"), means.shape[1])
+        weights = as_parameter(weights, "weights", (k,))
+        self._hold(Mixture(structure, weights, means, covariances, box=box))
 
     def _check_params(self) -> None:
         m = self._built
         checked_weights(m.weights, "weights", m.k, m.box is not None)
         claimed = self.n_components, self.covariance_type, self.noise
-        if claimed != (m.k, m.form.name, m.box is not None):
+        if claimed != (m.k, m.structure.name, m.box is not None):
             raise ValueError("its params do not match its components")
 
     def _assemble(self, assigned: dict[str, Array]) -> Mixture:
-        form = form_named(self.covariance_type)
+        """Return the mixture of the assigned arrays, with the old one's for the rest."""
+        structure = structure_named(self.covariance_type)
         k = self.weights_.size
         means = _checked_means(self.means_, k)
         d = means.shape[1]
@@ -194,15 +213,15 @@ class Parameters(Estimator):
         values = (
             assigned[name]
             if others
-            else self._built.form.public(self._built.covariances)
+            else self._built.structure.public(self._built.covariances)
         )
         if name == "precisions_cholesky":
-            factors = as_parameter(values, name, form.shape(k, d))
-            values = form.from_precisions_cholesky(factors)
-        covariances = form.checked(values, name, k, d)
+            factors = as_parameter(values, name, structure.shape(k, d))
+            values = structure.from_precisions_cholesky(factors)
+        covariances = structure.checked(values, name, k, d)
         if name == "precisions":
-            covariances = form.inverse(covariances)
+            covariances = structure.inverse(covariances)
         old = vars(self).get("_built")
         box = _checked_box(assigned.get("noise_box", old and old.box), d)
         weights = checked_weights(self.weights_, "weights", k, box is not None)
-        return Mixture(form, weights, means, covariances, box=box)
+        return Mixture(structure, weights, means, covariances, box=box)

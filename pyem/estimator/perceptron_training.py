@@ -19,17 +19,10 @@ from typing import Self
 
 import numpy as np
 
-from .. import _kernel
+from .. import _kernel, tuning
 from .._kernel import Trained
 from ..rows import Array
 
-# With more epochs than this, the average starts to learn the noise.
-DEFAULT_EPOCHS = 20
-# The work to spend on finding weights that make no errors, in units x epochs x rows x
-# (columns + 4)^2. Many columns get few epochs, because such weights are then likely to
-# exist by chance, and to have learnt noise.
-SEARCH_BUDGET = 4 * 10**7
-MOST_SEARCH_EPOCHS = 10**5
 # From a threshold of 0, rows that lie on a grid can end exactly on the boundary. This
 # one is for standardised columns, and is multiplied by the mean weight of a row.
 INITIAL_THRESHOLD = 0.0123
@@ -93,7 +86,7 @@ class TrainingSet:
             average = average + other.average
             epochs_left -= len(other.mistakes)
         if run.mistakes[-1] and search_epochs > epochs:
-            search_epochs = min(search_epochs, MOST_SEARCH_EPOCHS)
+            search_epochs = min(search_epochs, tuning.MOST_SEPARATOR_EPOCHS)
             run = training_set.search_for_separator(search_epochs) or run
         if run.mistakes[-1]:
             return run

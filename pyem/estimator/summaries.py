@@ -20,7 +20,9 @@ def components(m: Mixture, names: list[str]) -> list[list[str]]:
     the range that it covers in each column.
     """
     shown = names[:MOST_COLUMNS]
-    sigmas = np.broadcast_to(np.sqrt(m.form.diagonal(m.covariances)), m.means.shape)
+    sigmas = np.broadcast_to(
+        np.sqrt(m.structure.diagonal(m.covariances)), m.means.shape
+    )
     rows = [["component", "weight", *shown]]
     for j, weight in enumerate(m.weights):
         cells = map(_with_sigma, m.means[j, : len(shown)], sigmas[j])

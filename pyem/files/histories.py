@@ -46,7 +46,7 @@ def trace_of(run: GaussianMixture) -> list[TraceEntry]:
         if weights is None or means is None or covariances is None:
             continue
         covariances = covariances.reshape(last.scales.shape)
-        mixture = Mixture(last.form, weights, means, covariances, box=last.box)
+        mixture = Mixture(last.structure, weights, means, covariances, box=last.box)
         trace.append(TraceEntry(i, mixture, log_likelihood))
     return trace
 
@@ -60,19 +60,19 @@ def write_trace(
     deviations and, for the types that have them, correlations. docs/files.md lists the
     columns.
     """
-    form, d = trace[0].mixture.form, trace[0].mixture.d
+    structure, d = trace[0].mixture.structure, trace[0].mixture.d
     names = names or default_names(d)
-    pairs = list(combinations(range(d), 2)) if form.correlated else []
+    pairs = list(combinations(range(d), 2)) if structure.correlated else []
     header = ["iteration", "component", "prior", *(f"mean_{name}" for name in names)]
-    sigma_per_column = form.diagonal(trace[0].mixture.covariances).shape[1] > 1
+    sigma_per_column = structure.diagonal(trace[0].mixture.covariances).shape[1] > 1
     header += [f"sigma_{name}" for name in names] if sigma_per_column else ["sigma"]
     header += [f"correlation_{names[a]}_{names[b]}" for a, b in pairs]
     with replacing(path) as file:
         file.write(csv_line([*header, "log_likelihood"]))
         for iteration, mixture, log_likelihood in trace:
-            all_sigmas = np.sqrt(form.diagonal(mixture.covariances))
+            all_sigmas = np.sqrt(structure.diagonal(mixture.covariances))
             for j in range(mixture.k):
-                index = 0 if form.tied else j
+                index = 0 if structure.tied else j
                 sigmas, matrix = all_sigmas[index], mixture.covariances[index]
                 correlations = [
                     matrix[a, b] / (sigmas[a] * sigmas[b]) for a, b in pairs

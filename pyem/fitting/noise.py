@@ -1,4 +1,9 @@
-"""Where the noise component lies, and which rows it takes."""
+"""The noise component: where its box lies, what it costs, and which rows it takes.
+
+Noise is uniform in a box, as in mclust (Banfield and Raftery, 1993). There the box holds
+all the data, so one huge value would spread the noise too thinly to take any other row.
+Here the box leaves such values outside, where the noise has a tail that takes them.
+"""
 
 import math
 from functools import partial
@@ -6,92 +11,95 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..gaussians import Mixture
+from .. import tuning
+from ..gaussians import Mixture, passes
 from ..rows import Array
 from ..rows.chunks import Chunk, Rows
 
-REACH = (
-    3  # A value this many widths beyond all the others is wild, and outside the box.
-)
-MOST_NAMED = 1000  # rows
+MOST_NAMED = 1000  # The numbers of only so many rows are reported.
 
 
-def bounding_box(rows: Rows, census: Array) -> Array:
-    """Each column's least and greatest value, but for wild ones.
+def bounding_box(rows: Rows, some: Array) -> Array:
+    """Return each column's least and greatest value, (2, d), leaving out outliers.
 
-    It starts as the middle nine tenths of the census, and grows by what it can reach.
+    The box begins as the middle nine tenths of `some` (count, d) of the rows. It then
+    grows to hold the values within its reach, until it reaches no more.
     """
-    ordered = np.sort(census.T)
+    ordered = np.sort(some.T)  # NaN comes last.
     counts = np.maximum((ordered == ordered).sum(axis=1), 1)
     trim = np.where(counts > 4, 1 + counts // 20, 0)
     box = ordered[np.arange(rows.d), [trim, counts - 1 - trim]]
-    for where in Rows(census), rows:
-        for _ in range(8):  # Each round can make it seven times as wide.
-            before, box = box, reached(box, where)
+    for where in Rows(some), rows:
+        for _ in range(tuning.BOX_GROWTHS):
+            before, box = box, within_reach(box, where)
             if np.array_equal(before, box):
                 break
     return box
 
 
-def reached(box: Array, rows: Rows) -> Array:
-    """The extent of the values that are within reach of the box."""
+def within_reach(box: Array, rows: Rows) -> Array:
+    """Return the lows and highs, (2, d), of the values that are near enough to a box."""
     width = np.where(box[1] > box[0], box[1] - box[0], np.inf)
-    fences = np.nan_to_num(box) + np.outer([-REACH, REACH], width)
-    return rows.fold(partial(_extent, fences), combine=wider)
+    fences = np.nan_to_num(box) + np.outer([-tuning.BOX_REACH, tuning.BOX_REACH], width)
+    return rows.fold(partial(_extent, fences), combine=union)
 
 
 def _extent(fences: Array, chunk: Chunk) -> Array:
     inside = (fences[0] <= chunk.X) & (fences[1] >= chunk.X)
     if chunk.weights is not None:
         inside &= chunk.weights[:, None] > 0
-    ends = (np.min, np.inf), (np.max, -np.inf)
-    return np.array(
-        [end(chunk.X, 0, initial=far, where=inside) for end, far in ends], float
-    )
+    low = np.min(chunk.X, 0, initial=np.inf, where=inside)
+    high = np.max(chunk.X, 0, initial=-np.inf, where=inside)
+    return np.array((low, high), float)
 
 
-def wider(a: Array, b: Array) -> Array:
+def union(a: Array, b: Array) -> Array:
+    """Return the smallest box that holds two others."""
     return np.array((np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
 
 
-def charge(mixture: Mixture, rows: Rows) -> float:
-    """What the box's 2d sides, which the data chose, would add to BIC.
+def box_penalty(mixture: Mixture, rows: Rows) -> float:
+    """Return what the box's 2d sides add to BIC, given that the data chose them.
 
-    m rows fix each to one part in m. Uncharged, noise would skim the tails of clean
-    clusters in many columns.
+    m rows of noise fix each side to one part in m, which costs 2 ln m. Without this,
+    noise would gain by taking the tails of clean clusters in many columns.
     """
     return 4 * mixture.d * math.log(max(mixture.noise_weight * rows.observations, 1))
 
 
-class Taken(NamedTuple):
-    """The rows that noise takes."""
+class NoiseRows(NamedTuple):
+    """The rows whose likeliest component is the noise."""
 
     total: int
-    first: list[int]
-    wild: list[int]  # the first of those outside the box
-    wild_weight: float  # of them all
+    first: list[int]  # the numbers of the first MOST_NAMED
+    outliers: list[int]  # the same, of those outside the box
+    outlier_weight: float  # of all those outside the box
 
-    def joined(self, other: "Taken") -> "Taken":
-        first, wild = self.first + other.first, self.wild + other.wild
-        return Taken(
-            self.total + other.total,
-            first[:MOST_NAMED],
-            wild[:MOST_NAMED],
-            self.wild_weight + other.wild_weight,
+    def joined(self, later: "NoiseRows") -> "NoiseRows":
+        return NoiseRows(
+            self.total + later.total,
+            (self.first + later.first)[:MOST_NAMED],
+            (self.outliers + later.outliers)[:MOST_NAMED],
+            self.outlier_weight + later.outlier_weight,
         )
 
 
-def taken(mixture: Mixture, rows: Rows) -> Taken:
+def noise_rows(mixture: Mixture, rows: Rows) -> NoiseRows:
+    """Return the rows that the mixture's noise takes, which are none if it has none."""
     if mixture.box is None:
-        return Taken(0, [], [], 0)
+        return NoiseRows(0, [], [], 0)
     low, high = mixture.box
 
-    def find(chunk: Chunk) -> Taken:
-        labels = np.empty(len(chunk.X), np.int64)
-        mixture.run(chunk, labels=labels)
-        own = np.flatnonzero((labels < 0) & (chunk.row_weights() > 0))
-        wild = own[((chunk.X[own] < low) | (chunk.X[own] > high)).any(axis=1)]
-        first, outside = ((chunk.start + r[:MOST_NAMED]).tolist() for r in (own, wild))
-        return Taken(len(own), first, outside, float(chunk.row_weights()[wild].sum()))
+    def find(chunk: Chunk) -> NoiseRows:
+        labels, weights = np.empty(len(chunk.X), np.int64), chunk.row_weights()
+        passes.run(mixture, chunk, labels=labels)
+        taken = np.flatnonzero((labels < 0) & (weights > 0))
+        outside = taken[((chunk.X[taken] < low) | (chunk.X[taken] > high)).any(axis=1)]
+        return NoiseRows(
+            len(taken),
+            (chunk.start + taken[:MOST_NAMED]).tolist(),
+            (chunk.start + outside[:MOST_NAMED]).tolist(),
+            float(weights[outside].sum()),
+        )
 
-    return rows.fold(find, mixture.cost, Taken.joined)
+    return rows.fold(find, mixture.row_cost, NoiseRows.joined)

@@ -1,215 +1,190 @@
-"""What a fit climbs, and how: the E-step, the M-step, and the leap that speeds them up.
+"""What EM maximises, with its E-step and its M-step.
 
-    SUM_n ln SUM_j P(j) p(x_n|j) exp(-tr(inverse(cov_j) D) / 2)  +  ln prior
+    SUM_n ln SUM_j P(j) p(x_n|j) exp(-tr(inverse(covariance_j) D) / 2)  +  ln prior
 
-D, the resolution, blurs each row by what its digits cannot show. With it and a prior
-the objective is bounded. With neither, it is the log-likelihood.
+With no D and no prior, that is the log-likelihood, which is what a final fit maximises.
+But the likelihood is unbounded: a component can shrink onto tied values, or onto fewer
+rows than there are columns. So the search for a start uses the two extra terms.
+
+D is diagonal, and holds each column's quantisation variance: the variance that rounding
+or other ties hide. A row that stands for a small cloud of variance D has that first
+factor in its average log-density. In the M-step it adds D to every covariance. The
+prior is described in `prior`. With either term, the steps are still exactly EM.
+
+The arithmetic is in csrc/pass.c and csrc/m_step.c, which both of the driver's loops use.
 """
 
-import copy
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Self
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import em
-from .._kernel import Steps
-from ..covariance import THINNEST, Form
+from .. import tuning
+from .._kernel import steps
+from ..covariance import Structure
 from ..rows import Array
 from ..rows.chunks import Rows
-from .acceleration import leaping
-from .loop import Trouble, batched
-from .mixture import EMPTY, Mixture, Sums
-from .prior import Conjugate, Shrinkage
-
-THOROUGH = 500  # rounds, which are enough to reach the maximum
+from . import passes
+from .mixture import Mixture
+from .passes import Sums
+from .prior import Prior
 
 
-@dataclass
+class Iterate(NamedTuple):
+    """A mixture on EM's way, with what the E-step found there.
+
+    It can be a batch, and then each number is an array with an entry for each mixture.
+    """
+
+    mixture: Mixture
+    sums: Sums  # about the mixture's means
+    log_likelihood: Any  # the objective's first term
+    log_prior: Any
+    extrapolated: Any = False  # whether acceleration led here, rather than an M-step
+
+    @property
+    def value(self) -> Any:
+        """The objective's value."""
+        return self.log_likelihood + self.log_prior
+
+    def take(self, index: int | list[int]) -> "Iterate":
+        """Return one iterate of a batch, or a smaller batch."""
+        sums = Sums(
+            self.sums.structure, self.sums.centres[index], self.sums.flat[index]
+        )
+        return Iterate(self.mixture[index], sums, *(part[index] for part in self[2:]))
+
+    @classmethod
+    def batch(cls, iterates: "list[Iterate]") -> "Iterate":
+        """Return one batch of these iterates, any of which may itself be a batch."""
+        mixtures, sums, *numbers = zip(*iterates)
+        mixture = Mixture.batch(mixtures)
+        flat = np.vstack([each.flat for each in sums])
+        joined = Sums(mixture.structure, np.ascontiguousarray(mixture.means), flat)
+        return cls(mixture, joined, *map(np.hstack, numbers))
+
+
+@dataclass(frozen=True, eq=False)
 class Objective:
-    """A covariance that would fall to the floor keeps its last value, as do the `held`.
+    """The function above, for k components on some rows. It never changes.
 
-    That step cannot lower the objective. Their components are listed as collapsed.
+    A component has collapsed if the M-step finds it empty, or finds its covariance
+    near-singular. It then keeps its last covariance, which cannot lower the objective,
+    and is marked in the new mixture's `collapsed`.
+
+    A subclass may override any step. The driver then runs it by the loop in Python.
+
+    Attributes
+    ----------
+    floor : (d,)
+        A covariance is near-singular if a column's conditional variance is no more
+        than this, or than `least_ratio` of that column's variance.
+    prior : Prior or None
+    quantisation : (d,) or None
+        The diagonal of D.
+    box : (2, d) or None
+        The lows and highs of a uniform noise component.
+    noise_weight : float
+        The weight to hold the noise at, or 0 to estimate it.
+    allowed : (n, 2) or None
+        For labelled data, each row's first possible component and one past its last.
+    ridge : (d,) or None
+        Added to the variances after each M-step, which may then lower the objective.
+    fixed : any of "weights", "means" and "covariances"
+        The parts that keep their starting values.
+    frozen : numbers of components
+        Those that have collapsed before, whose covariances keep their starting values.
+    rounds : int
+        The most that an M-step spends on equal volumes, shapes or axes.
     """
 
     rows: Rows
-    form: Form
+    structure: Structure
     k: int
-    floor: Array  # the least variance of each column
+    floor: Array
+    prior: Prior | None = None
+    quantisation: Array | None = None
+    box: Array | None = None
+    noise_weight: float = 0.0
+    allowed: Array | None = None
+    ridge: Array | None = None
     fixed: Collection[str] = ()
-    ridge: Array | None = None  # added to each column's variance
-    prior: Conjugate | Shrinkage | None = None
-    resolution: Array | None = None
-    held: Collection[int] = ()
-    thinnest: float = THINNEST
-    box: Array | None = None  # of the noise, if there is any
-    noise_weight: float | None = None  # to hold it at
-    rounds: int = THOROUGH  # in each M-step's search for equal volumes, shapes or axes
-    allowed: Array | None = None  # each row's range of possible components
-    latest: Sums = field(init=False)  # of the last E-step
+    frozen: Collection[int] = ()
+    least_ratio: float = tuning.LEAST_VARIANCE_RATIO
+    rounds: int = tuning.ROUNDS_TO_CONVERGE
 
-    def __post_init__(self) -> None:
-        k, d, form = self.k, self.rows.d, self.form
-        self._equal = form.equal if k > 1 else ()
-        self.kernel = Steps(k, d, form.shape(k, d), self.box is not None, self._equal)
+    @property
+    def may_fall(self) -> bool:
+        """Whether a step may truly lower the objective, so that it is not an error."""
+        return self.ridge is not None
 
-    def on(self, rows: Rows) -> Self:
-        """The same, for other rows."""
-        other = copy.copy(self)
-        other.rows = rows
-        return other
+    def evaluate(self, mixture: Mixture) -> tuple[Iterate, Mixture]:
+        """Take both steps. Returns what the E-step found, and the M-step's update."""
+        sums = self.e_step(mixture)
+        iterate = Iterate(mixture, sums, sums.log_likelihood, self.log_prior(mixture))
+        return iterate, self.m_step(mixture, sums)
 
-    def admitted(self, start: Mixture) -> Mixture:
-        """The nearest mixture that keeps the form's equalities, and has our noise."""
-        if self._equal and start.frame is None and "covariances" not in self.fixed:
-            covariances = start.covariances.copy()
-            frame = self.kernel.constrain(
-                start.weights + EMPTY, covariances, None, THOROUGH
-            )
-            start = Mixture(self.form, start.weights, start.means, covariances)
-            start.frame = frame
+    def e_step(self, mixture: Mixture, centres: Array | None = None) -> Sums:
+        """Return the sufficient statistics, about `centres` (k, d) or the means."""
+        return passes.sums(mixture, self.rows, centres, self.quantisation, self.allowed)
+
+    def m_step(self, mixture: Mixture, sums: Sums) -> Mixture:
+        """Return the next mixture, from the sums of this one's E-step."""
+        update = self.estimates(mixture, sums)
+        self.kernel.restrict(sums.flat, mixture.packed, update.packed)
+        return update
+
+    def estimates(self, mixture: Mixture, sums: Sums) -> Mixture:
+        """Return the parameters that the M-step's formulas give.
+
+        Only the result's weights, means and covariances are filled in, and those may be
+        singular. `m_step` goes on to apply the ridge, the fixed parts, the structure's
+        equalities and the guard against collapse, and to factor the covariances.
+        """
+        packed, lost_digits = self.kernel.estimate(sums.flat, sums.centres)
+        for _ in range(steps.MOST_RECENTRINGS):
+            if not lost_digits:
+                break
+            # A mean moved so far that its covariance cancelled. Sum about the new one.
+            sums = self.e_step(mixture, centres=self.unpack(packed).means)
+            packed, lost_digits = self.kernel.estimate(sums.flat, sums.centres)
+        return self.unpack(packed)
+
+    def log_prior(self, mixture: Mixture) -> float:
+        """Return the prior's log-density, up to a constant. It is 0 with no prior."""
+        return self.kernel.log_prior(mixture.packed)
+
+    def admit(self, start: Mixture) -> Mixture:
+        """Return the nearest mixture to a start, or batch, that EM may begin from.
+
+        It has this objective's noise, and keeps the structure's equalities.
+        """
+        if not (start.keeps_equalities or "covariances" in self.fixed):
+            parameters = start.weights, start.means, start.covariances
+            return Mixture.nearest(self.structure, *parameters, self.box)
+        if start.box is self.box and not start.collapsed.any():
+            return start
         return start.with_box(self.box)
 
-    def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
-        start = self.admitted(start)
-        if accelerate:
-            return leaping(self, start)
-        log_prior = self.prior.log_density if self.prior else None
-        plain = partial(em.steps, self.e_step, self.m_step, log_prior=log_prior)
-        return batched(self, start, plain)
+    def unpack(self, packed: Array) -> Mixture:
+        """Return the mixture, or the batch, that the kernel has packed."""
+        return Mixture.unpack(self.structure, self.kernel.layout, packed, self.box)
 
-    def e_step(self, mixture: Mixture) -> tuple[Sums, float]:
-        self.latest = self.sums(mixture)
-        return self.latest, self.latest.log_likelihood
-
-    def sums(
-        self, mixture: Mixture, centres: Array | None = None, given: Array | None = None
-    ) -> Sums:
-        return mixture.sums(
-            self.rows, centres, given, self.resolution, allowed=self.allowed
-        )
-
-    def m_step(self, sums: Sums) -> Mixture:
-        old, form = sums.mixture, self.form
-        flat = self.estimates(sums, self.prior, self.resolution)
-        weights, means, covariances = self.kernel.split(flat)
-        collapsed, frame = set(self.held), old.frame
-        # Only a prior defines an empty component.
-        if not self.prior and min(weights.tolist()) < EMPTY:
-            collapsed.update(np.flatnonzero(weights < EMPTY).tolist())
-        if "weights" in self.fixed:
-            weights[:] = old.weights
-        elif self.noise_weight is not None:
-            weights *= (1 - self.noise_weight) / weights.sum()
-        if "covariances" in self.fixed:
-            covariances[:], scales, residuals = (
-                old.covariances,
-                old.scales,
-                old.residuals,
-            )
-        else:
-            if self.ridge is not None:
-                covariances += form.from_variances(self.ridge)
-            if self._equal:
-                counts = sums.counts + (self.prior.rows_each if self.prior else EMPTY)
-                frame = self.kernel.constrain(counts, covariances, frame, self.rounds)
-            scales, residuals = form.factor(covariances)
-            thin = form.thin(covariances, residuals, self.floor, self.thinnest)
-            if self.held or np.count_nonzero(thin):
-                kept = self._is_held() | thin.any(axis=1)
-                collapsed.update(np.flatnonzero(np.resize(kept, self.k)).tolist())
-                if self._equal:  # What they share must stay too.
-                    kept[:], frame = True, old.frame
-                covariances[kept], scales[kept] = (
-                    old.covariances[kept],
-                    old.scales[kept],
-                )
-                residuals[kept] = old.residuals[kept]
-        new = Mixture(
-            form,
-            weights,
-            means,
-            covariances,
-            scales,
-            sorted(collapsed),
-            residuals,
+    @cached_property
+    def kernel(self) -> steps.Objective:
+        """The same objective, as the kernel takes it."""
+        return steps.Objective(
+            self.structure.layout(self.k, self.rows.d),
+            self.floor,
+            self.prior,
             self.box,
+            self.quantisation,
+            self.ridge,
+            self.frozen,
+            self.fixed,
+            self.noise_weight,
+            self.least_ratio,
+            self.rounds,
         )
-        new.flat, new.frame = flat, frame
-        return new
-
-    def _is_held(self) -> Array:
-        """For each distinct covariance."""
-        held = np.isin(range(self.k), list(self.held))
-        return np.logical_and.reduce(held.reshape(self.kernel.shape[0], -1), 1)
-
-    def estimates(
-        self, sums: Sums, prior: Conjugate | Shrinkage | None, resolution: Array | None
-    ) -> Array:
-        """The weights, means and covariances that the sums call for, end to end."""
-        free, rows = "means" not in self.fixed, prior.count if prior else 0
-        for _ in range(20):  # Each round gains 15 digits; float64 spans 300.
-            more = prior.sums(self.form, sums.centres) if prior else None
-            flat, cancelled = self.kernel.m_step(
-                sums.flat, sums.centres, free, more, rows, resolution
-            )
-            if not cancelled:
-                break
-            if sums.flat.ndim > 1:
-                raise Trouble
-            # Take the same posteriors' sums again, about the new means.
-            means = self.kernel.split(flat)[1]
-            sums = self.sums(sums.mixture, means, sums.given)
-        return flat
-
-    def unpenalised(self, sums: Sums) -> tuple[Array, Array, Array]:
-        """The plain estimates, which may be singular."""
-        return self.kernel.split(self.estimates(sums, None, None))
-
-    def evaluate(self, mixture: Mixture) -> tuple[em.Step[Mixture], Mixture]:
-        """Its value, and where EM would go next."""
-        sums, value = self.e_step(mixture)
-        prior = self.prior.log_density(mixture) if self.prior else 0.0
-        return em.Step(mixture, value, prior), self.m_step(sums)
-
-    def gradient(self, m: Mixture, step: Array) -> Array:
-        """Per row. It is EM's step, times the information in a row with its label."""
-        weights, means, covariances = self.kernel.split(step)
-        noise = weights.sum() / m.noise_weight if m.noise_weight else 0
-        means, covariances = self.form.information(m.covariances, means, covariances)
-        shares = m.weights + weights
-        parts = (
-            weights / (m.weights + EMPTY) + noise,
-            shares[:, None] * means,
-            self.form.each(self.form.pool(shares) / 2) * covariances,
-        )
-        return np.concatenate(parts, axis=None)
-
-    def near(self, plain: Mixture, extra: Array) -> Mixture | None:
-        """That much beyond where EM would go, if it is sound."""
-        flat, form, frame = plain.flat + extra, self.form, plain.frame
-        weights, means, covariances = self.kernel.split(flat)
-        shares = weights.tolist()
-        if len(plain.collapsed) > len(self.held) or not min(shares) >= 0:
-            return None
-        if self.box is None or self.noise_weight is not None:
-            weights *= sum(plain.weights.tolist()) / sum(shares)  # Rounding would grow.
-        elif sum(shares) >= 1:
-            return None
-        scales, residuals = form.factor(covariances)
-        if self._equal and not (self.held or "covariances" in self.fixed):
-            if not residuals.min() > 0:
-                return None
-            frame = self.kernel.constrain(
-                weights + EMPTY, covariances, frame, self.rounds
-            )
-            scales, residuals = form.factor(covariances)
-        thin = form.thin(covariances, residuals, self.floor, self.thinnest)
-        if np.count_nonzero(thin[~self._is_held()] if self.held else thin):
-            return None
-        factors = scales, plain.collapsed, residuals, self.box
-        guess = Mixture(form, weights, means, covariances, *factors)
-        guess.flat, guess.frame = flat, frame
-        return guess

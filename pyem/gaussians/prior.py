@@ -1,84 +1,64 @@
-"""Priors on the components. Each acts as extra rows, in any of the covariance types."""
+"""Priors on the components' means and covariances.
 
-import math
+Every prior in pyem is normal-inverse-Wishart, the conjugate prior of a Gaussian. Such a
+prior acts as imaginary rows that are added to each component's real ones, so the M-step
+keeps its closed form. With W the scatter of a component's N rows about their mean xbar,
+
+    mean       = (N xbar + mean_count prior_mean) / (N + mean_count)
+    covariance = (W + scatter + N mean_count / (N + mean_count) o o') / (N + count)
+
+where o = xbar - prior_mean. csrc/m_step.c computes that, and the prior's log-density.
+
+To add a prior of this family, write a function here that returns a `Prior`, give it a
+name in `GaussianMixture.settings`, and choose it in `fitting.problem.Problem.prior`.
+A prior outside the family, such as one on the weights, changes the formulas: subclass
+`Objective`, and override its `estimates` and its `log_prior`.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..covariance import Form
+from .. import tuning
+from ..covariance import Structure
 from ..rows import Array
-from .mixture import Mixture
-
-SHRINKAGE = 0.01  # rows at the centre, in the conjugate prior
-
-
-class Shrinkage:
-    """Every covariance gains `count` rows that have these variances.
-
-    A stack of mixtures may have a stack of them.
-    """
-
-    def __init__(self, form: Form, k: int, variances: Array, count: float) -> None:
-        self.squares, self.count = count * variances, count
-        self.rows_each = count  # that it adds to each covariance's own
-        *stack, d = variances.shape
-        shape = form.shape(k, d)
-        self._sums = np.zeros((*stack, 2 + k + k * d + math.prod(shape)))
-        second = self._sums[..., 1 + k + k * d : -1].reshape(*stack, *shape)
-        second[:] = form.summed(d) * form.from_variances(self.squares[..., None, :])
-
-    def sums(self, form: Form, centres: Array) -> Array:
-        """Its share of the sums about these centres, laid out as a pass's are."""
-        return self._sums
-
-    def log_density(self, mixture: Mixture) -> float:
-        """Up to a constant."""
-        logs = mixture.form.log_determinants(mixture.scales, mixture.d).tolist()
-        return -0.5 * (
-            self.count * sum(logs) + sum(mixture.traces(self.squares).tolist())
-        )
 
 
 @dataclass(frozen=True)
-class Conjugate:
-    """The normal-inverse-Wishart prior that is mclust's default for full covariances.
+class Prior:
+    """A normal-inverse-Wishart prior. Its counts are in units of the rows' weights."""
 
-    Each mean is N(centre, covariance / SHRINKAGE), and each distinct covariance is
-    inverse-Wishart with d + 2 degrees of freedom.
+    scatter: Array  # added to each distinct covariance's, with a leading axis of 1
+    count: float  # the imaginary rows that each distinct covariance gains
+    mean: Array | None = None  # (d,), or None to leave the means free
+    mean_count: float = 0.0  # the imaginary rows at `mean` that each mean gains
+
+
+def towards_variances(structure: Structure, variances: Array, count: float) -> Prior:
+    """Return the prior that gives each covariance `count` rows of these variances (d,).
+
+    The search uses it to keep the likelihood bounded.
     """
+    return Prior(structure.from_variances(count * variances[None]), count)
 
-    centre: Array
-    scatter: Array
-    count: float
-    shrinkage: float
 
-    @property
-    def rows_each(self) -> float:
-        return self.count + self.shrinkage
+def conjugate(
+    structure: Structure, k: int, mean: Array, covariance: Array, unit: float
+) -> Prior:
+    """Return mclust's default prior for full covariances, for any structure.
 
-    @classmethod
-    def of(
-        cls, form: Form, k: int, centre: Array, covariance: Array, row: float
-    ) -> "Conjugate":
-        """From the data's mean and covariance, and the weight of one row."""
-        d = len(centre)
-        # Each mean's normaliser counts as a whole row, of which `sums` gives part.
-        count = 2 * d + 3 + (k if form.tied else 1) * (1 - SHRINKAGE)
-        return cls(
-            centre, row * covariance / k ** (2 / d), row * count, row * SHRINKAGE
-        )
-
-    def sums(self, form: Form, centres: Array) -> Array:
-        offsets, (k, d) = self.centre - centres, centres.shape
-        second = form.summed(d) * (self.scatter + self.shrinkage * form.square(offsets))
-        parts = 0, np.full(k, self.shrinkage), self.shrinkage * offsets, second, 0
-        return np.concatenate(parts, axis=None)
-
-    def log_density(self, mixture: Mixture) -> float:
-        """Up to a constant."""
-        form, d = mixture.form, mixture.d
-        offsets = form.square(self.centre - mixture.means)
-        count = self.count + self.shrinkage * mixture.k / len(offsets)
-        logs = float(np.sum(form.log_determinants(mixture.scales, d)))
-        scatter = self.scatter + self.shrinkage * offsets
-        return -0.5 * (count * logs + form.trace(mixture.covariances, scatter, d).sum())
+    `mean` (d,) and `covariance` (1, ...) are the data's, and `unit` is the weight of one
+    row. Each distinct covariance is inverse-Wishart, with d + 2 degrees of freedom and
+    the scale covariance / k^(2/d). Each mean is Gaussian about the data's.
+    """
+    d = len(mean)
+    # An inverse-Wishart's density has det^(-(degrees + d + 1) / 2), and each mean's
+    # Gaussian has det^(-1/2), as one more row would.
+    means_per_covariance = k if structure.tied else 1
+    count = (d + 2) + (d + 1) + means_per_covariance
+    return Prior(
+        scatter=unit * covariance / k ** (2 / d),
+        count=unit * count,
+        mean=np.ascontiguousarray(mean),
+        mean_count=unit * tuning.CONJUGATE_MEAN_ROWS,
+    )

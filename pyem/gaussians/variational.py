@@ -1,141 +1,185 @@
-"""Variational Bayes (Bishop, section 10.2), as EM with other weights and a prior.
+"""Variational Bayes for a Gaussian mixture (Bishop, section 10.2), as an objective.
 
-The posterior over the parameters follows from a Mixture and each component's count of
-rows. Its E-step is the plain one, with weights tilted by what is still unknown.
+Variational Bayes keeps a posterior distribution over the parameters, and raises a lower
+bound on the evidence. Its two steps are nearly EM's, so it runs on the same driver:
+
+- The M-step is EM's under a normal-inverse-Wishart prior. The `Mixture` that it gives,
+  with each component's count of rows, determines the whole posterior.
+- The E-step needs the posterior's mean of ln P(j) p(x|j). That is the same mixture's
+  ln p(x|j), plus a number for each component. So it is EM's E-step with other weights.
+
+The formulas and their constants are scikit-learn's, so that the two can be compared.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import em
-from ..covariance import THINNEST, Form, lgamma
+from .. import tuning
+from ..covariance import Structure, lgamma
 from ..rows import Array
-from .acceleration import leaping
-from .mixture import Mixture, Sums
-from .objective import Objective
-from .prior import Conjugate
+from . import passes
+from .mixture import Mixture
+from .objective import Iterate, Objective
+from .passes import Sums
+from .prior import Prior
 
 
 def digamma(x: Array) -> Array:
-    """The recurrence takes x past 12, where the asymptotic series has 14 digits."""
+    """Return the derivative of ln Gamma at each x > 0.
+
+    The recurrence takes x past 12, where the asymptotic series has 14 digits.
+    """
     y = x + 12
     series = np.polyval([1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12, 0], y**-2.0)
-    return (
-        np.log(y) - 0.5 / y - series - (1 / (x[..., None] + np.arange(12))).sum(axis=-1)
-    )
+    recurrence = (1 / (x[..., None] + np.arange(12))).sum(axis=-1)
+    return np.log(y) - 0.5 / y - series - recurrence
 
 
 @dataclass(frozen=True)
-class Beliefs:
-    """The priors, and the posteriors that they become, given each component's count."""
+class PriorParameters:
+    """The priors' parameters, which BayesianGaussianMixture describes.
 
-    process: bool  # The weights break a stick, rather than follow a Dirichlet.
+    The methods give the posterior, from `counts` (k,): each component's weight of rows.
+    """
+
+    stick_breaking: bool  # whether the weights follow a Dirichlet process
     concentration: float
     mean_precision: float
-    mean: Array
-    freedom: float
-    covariance: Array  # with a leading axis of 1
+    mean: Array  # (d,)
+    degrees_of_freedom: float
+    covariance: Array  # in the structure's shape, with a leading axis of 1
 
-    def conjugate(self, form: Form, k: int) -> Conjugate:
-        """As in scikit-learn, a tied covariance has this prior once a component."""
-        times = k if form.tied else 1
-        count = times * (self.freedom - self.mean_precision)
-        return Conjugate(self.mean, times * self.covariance, count, self.mean_precision)
+    def as_prior(self, structure: Structure, k: int) -> Prior:
+        """Return the prior whose M-step gives the posterior's means and covariances.
+
+        As in scikit-learn, a tied covariance has the prior once for each component.
+        """
+        times = k if structure.tied else 1
+        count = times * self.degrees_of_freedom
+        return Prior(times * self.covariance, count, self.mean, self.mean_precision)
 
     def sticks(self, counts: Array) -> tuple[Array, Array]:
-        """The Beta distribution of the share that each takes of what is left."""
-        return 1 + counts, self.concentration + np.append(
-            counts[:0:-1].cumsum()[::-1], 0
-        )
+        """Return a and b, each (k,), of the Dirichlet process's posterior.
 
-    def freedoms(self, form: Form, counts: Array) -> Array:
-        return self.freedom + (counts.mean(keepdims=True) if form.tied else counts)
+        Each component takes a Beta(a, b) share of the weight that earlier ones leave.
+        """
+        later = np.append(counts[:0:-1].cumsum()[::-1], 0)
+        return 1 + counts, self.concentration + later
 
-    def weights(self, counts: Array) -> Array:
-        """Their posterior means."""
+    def posterior_degrees(self, structure: Structure, counts: Array) -> Array:
+        """Return the degrees of freedom of each distinct covariance's posterior."""
+        rows = counts.mean(keepdims=True) if structure.tied else counts
+        return self.degrees_of_freedom + rows
+
+    def mean_weights(self, counts: Array) -> Array:
+        """Return the posterior means of the weights, (k,)."""
         weights = self.concentration + counts
-        if self.process:
+        if self.stick_breaking:
             a, b = self.sticks(counts)
             weights = a / (a + b) * np.append(1, (b / (a + b))[:-1].cumprod())
         return weights / weights.sum()
 
-    def tilted(self, m: Mixture, counts: Array) -> tuple[Mixture, float]:
-        """Its ln p(x|j) P(j), plus the number, is the posterior's mean of that."""
-        if self.process:
+    def for_e_step(self, mixture: Mixture, counts: Array) -> tuple[Mixture, float]:
+        """Return the mixture whose plain E-step is the variational one, and an offset.
+
+        Its ln P(j) p(x|j), plus the offset, is the posterior's mean of that quantity.
+        """
+        if self.stick_breaking:
             a, b = self.sticks(counts)
             taken, left, whole = digamma(np.array((a, b, a + b)))
             logs = taken - whole + np.append(0, (left - whole)[:-1].cumsum())
         else:
             alphas = self.concentration + counts
             logs = digamma(alphas) - digamma(alphas.sum(keepdims=True))
-        nu, d = self.freedoms(m.form, counts), m.d
-        doubt = digamma((nu[:, None] - np.arange(d)) / 2).sum(axis=1) - d * np.log(
-            nu / 2
-        )
-        logs += (doubt - d / (self.mean_precision + counts)) / 2
-        top = float(logs.max())
-        return m.replace(np.exp(np.maximum(logs - top, -700))), top
+        nu, d = self.posterior_degrees(mixture.structure, counts), mixture.d
+        # What uncertainty about the covariance, and then the mean, takes from ln p(x|j)
+        gammas = digamma((nu[:, None] - np.arange(d)) / 2).sum(axis=1)
+        logs += (gammas - d * np.log(nu / 2) - d / (self.mean_precision + counts)) / 2
+        offset = float(logs.max())
+        return mixture.replace(np.exp(np.maximum(logs - offset, -700))), offset
 
-    def log_normalisers(self, m: Mixture, counts: Array) -> float:
-        """Of the posteriors. With the labels' entropy, they make the lower bound."""
-        if self.process:
+    def log_normalisers(self, mixture: Mixture, counts: Array) -> float:
+        """Return the sum of the logarithms of the posteriors' normalising constants.
+
+        Just after an M-step, the lower bound is this plus the responsibilities' entropy.
+        """
+        if self.stick_breaking:
             a, b = self.sticks(counts)
             weights = (lgamma(a) + lgamma(b) - lgamma(a + b)).sum()
         else:
             alphas = self.concentration + counts
             weights = lgamma(alphas).sum() - math.lgamma(alphas.sum())
-        nu, d = self.freedoms(m.form, counts), m.d
-        logs = m.form.log_determinants(m.scales, d) + d * np.log(nu / 2)
+        structure, d = mixture.structure, mixture.d
+        nu = self.posterior_degrees(structure, counts)
+        logs = structure.log_determinants(mixture.scales, d) + d * np.log(nu / 2)
         wisharts = lgamma((nu[:, None] - np.arange(d)) / 2).sum(axis=1) - nu / 2 * logs
         means = d / 2 * np.log(self.mean_precision + counts).sum()
-        return float(weights + m.k * wisharts.mean() - means)
+        return float(weights + mixture.k * wisharts.mean() - means)
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Variational(Objective):
-    """A mixture's weights are shares of the rows. Each row's squares gain `ridge`."""
+    """The lower bound. Its mixtures' weights are the components' shares of the rows.
 
-    beliefs: Beliefs = field(kw_only=True)
+    `prior` must be `parameters.as_prior`. Here `quantisation` is scikit-learn's
+    `reg_covar`: each row adds it to the M-step's scatter, and the E-step ignores it.
+    """
 
-    def steps(self, start: Mixture, accelerate: bool) -> Iterator[em.Step[Mixture]]:
-        # The bound is simple only after an M-step, so one function takes both steps.
-        if accelerate:
-            return leaping(self, start)
-        return em.steps(self.both_steps, lambda new: new, start)
+    parameters: PriorParameters = field(kw_only=True)
+    has_outliers: bool = False
 
-    def evaluate(self, mixture: Mixture) -> tuple[em.Step[Mixture], Mixture]:
-        new, bound = self.both_steps(mixture)
-        return em.Step(mixture, bound), new
+    @property
+    def may_fall(self) -> bool:
+        """Neither `reg_covar` nor the widening in `_factored` is part of the bound."""
+        return self.quantisation is not None or self.has_outliers
 
-    def both_steps(self, mixture: Mixture) -> tuple[Mixture, float]:
-        """The next mixture, and its lower bound."""
-        total = self.rows.total_weight
-        tilted, _ = self.beliefs.tilted(mixture, total * mixture.weights)
-        sums = tilted.sums(self.rows, fed=True)
-        entropy = sums.labels_cost(np.zeros(mixture.d)) - sums.counts @ np.log(
-            tilted.weights
-        )
+    def evaluate(self, mixture: Mixture) -> tuple[Iterate, Mixture]:
+        """Take both steps. The bound is simple only after an M-step, so it is that of
+        the update, and stands in the iterate's `log_likelihood`."""
+        total, adjusted = self.rows.total_weight, self._for_e_step(mixture)
+        sums = passes.sums(adjusted, self.rows, has_prior=True)
+        update = self.m_step(mixture, sums)
+        entropy = sums.labels_term(mixture, np.zeros(mixture.d))
+        entropy -= sums.counts @ np.log(adjusted.weights)
         entropy += total * mixture.d / 2 * math.log(2 * math.pi)
-        new = self.m_step(sums)
-        return new, float(entropy) + self.beliefs.log_normalisers(new, sums.counts)
+        bound = entropy + self.parameters.log_normalisers(update, sums.counts)
+        return Iterate(mixture, sums, bound, 0.0), update
 
-    def m_step(self, sums: Sums) -> Mixture:
-        flat = self.estimates(
-            sums, self.beliefs.conjugate(self.form, self.k), self.ridge
+    def e_step(self, mixture: Mixture, centres: Array | None = None) -> Sums:
+        return passes.sums(
+            self._for_e_step(mixture), self.rows, centres, has_prior=True
         )
-        form, (weights, means, covariances) = self.form, self.kernel.split(flat)
-        scales, residuals = form.factor(covariances)
-        # A wild row can stretch a matrix further than float64 can factor.
-        for j in np.flatnonzero(
-            form.thin(covariances, residuals, 0 * self.floor, THINNEST).any(axis=1)
-        ):
-            covariances[j] += form.from_variances(
-                THINNEST * form.diagonal(covariances)[j]
-            )
-            scales, residuals = form.factor(covariances)
-        new = Mixture(form, weights, means, covariances, scales, (), residuals)
-        new.flat = flat
-        return new
+
+    def m_step(self, mixture: Mixture, sums: Sums) -> Mixture:
+        return self._factored(self.estimates(mixture, sums))
+
+    def first_m_step(self, sums: Sums) -> Mixture:
+        """Return a batch of starts, from a batch of partitions' sums."""
+        return self._factored(
+            self.unpack(self.kernel.estimate(sums.flat, sums.centres)[0])
+        )
+
+    def _for_e_step(self, mixture: Mixture) -> Mixture:
+        counts = self.rows.total_weight * mixture.weights
+        return self.parameters.for_e_step(mixture, counts)[0]
+
+    def _factored(self, estimates: Mixture) -> Mixture:
+        """Return the whole mixture, from the weights, means and covariances alone.
+
+        The prior rules out a collapse. But an outlier can stretch a matrix further than
+        float64 can factor, and such a matrix is widened until it can.
+        """
+        structure, covariances = self.structure, estimates.covariances
+        ratio = tuning.LEAST_VARIANCE_RATIO
+        conditional = structure.factor(covariances)[1]
+        stretched = structure.is_near_singular(
+            covariances, conditional, 0 * self.floor, ratio
+        )
+        if stretched.any():
+            variances = ratio * structure.diagonal(covariances) * stretched[..., None]
+            covariances = covariances + structure.from_variances(variances)
+        return Mixture.nearest(
+            structure, estimates.weights, estimates.means, covariances
+        )

@@ -165,7 +165,9 @@ def bic(selection: Any, ax: Any = None) -> Any:
     by_size = sorted(rows)
     names = list(dict.fromkeys(r.covariance_type for r in rows))
     height = (
-        selection.mark if selection.charges_matter else attrgetter(selection.criterion)
+        selection.ranking_value
+        if selection.penalties_matter
+        else attrgetter(selection.criterion)
     )
     noise_settings = sorted({row.noise for row in rows})
     for (j, name), noise in product(enumerate(names), noise_settings):
@@ -186,7 +188,9 @@ def bic(selection: Any, ax: Any = None) -> Any:
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend(ncols=1 + len(names) // 7, fontsize="small")
     name = (
-        selection.mark_name if selection.charges_matter else selection.criterion.upper()
+        selection.ranking_name
+        if selection.penalties_matter
+        else selection.criterion.upper()
     )
     name_axes(ax, "components", f"{name} (lower is better)")
     return ax

@@ -18,14 +18,14 @@ from ..rows import Array
 from ..rows.arrays import as_dense, as_numbers, as_parameter
 from ..rows.chunks import Rows
 
-# `twin` computes posteriors and likelihoods for mixtures given as lists. It is the C
+# `backend` computes posteriors and likelihoods for mixtures given as lists. It is the C
 # kernel if that has been built, and else the plain Python with the same interface.
 try:
     from .. import fast
 except ImportError:
-    twin: Any = reference
+    backend: Any = reference
 else:
-    twin = fast
+    backend = fast
 
 
 @dataclass(frozen=True)
@@ -122,14 +122,16 @@ def drawn_run(run: Any) -> list[Drawn]:
 
 def of_mixture(m: Any) -> Drawn:
     """Convert a `gaussians.Mixture`, the type that holds an estimator's parameters."""
+    from ..gaussians import passes  # It needs the kernel, which plots of lists do not.
+
     return Drawn(
         m.weights,
         m.means,
-        lambda columns: m.form.matrices(
-            m.form.marginal(m.covariances, columns), len(columns)
+        lambda columns: m.structure.matrices(
+            m.structure.marginal(m.covariances, columns), len(columns)
         ),
-        lambda points: m.each("posteriors", Rows(points))[:, : m.k],
-        lambda X: m.log_likelihood(Rows(as_dense(X))),
+        lambda points: passes.responsibilities(m, Rows(points))[:, : m.k],
+        lambda X: passes.log_likelihood(m, Rows(as_dense(X))),
         m.box,
     )
 
@@ -145,7 +147,7 @@ def _of_spherical(means: Array, sigmas: Array, priors: Array) -> Drawn:
         result = np.tile(priors, (len(points), 1))
         complete = np.isfinite(points).all(axis=1)
         if complete.any():
-            result[complete] = twin.e_step(points[complete], gaussians)
+            result[complete] = backend.e_step(points[complete], gaussians)
         return result
 
     return Drawn(
@@ -153,5 +155,5 @@ def _of_spherical(means: Array, sigmas: Array, priors: Array) -> Drawn:
         means,
         lambda columns: sigmas[:, None, None] ** 2 * np.eye(len(columns)),
         posteriors,
-        lambda X: twin.log_likelihood(as_dense(X), gaussians),
+        lambda X: backend.log_likelihood(as_dense(X), gaussians),
     )

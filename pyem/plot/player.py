@@ -78,9 +78,11 @@ def animate(
         It shows inline in a notebook, and its `save` writes .html or .gif.
     """
     if hasattr(model, "as_mixture"):
-        from .rerun import plainly
+        from .rerun import run_plain_em
 
-        _, track, ending, scene_options = plainly(model, X, iterations, sample_weight)
+        _, track, ending, scene_options = run_plain_em(
+            model, X, iterations, sample_weight
+        )
         title = f"EM, {model.n_components} {model.covariance_type} components"
         return Animation(
             [Scene.of(track, X, title, ending, sample_weight, **scene_options)]

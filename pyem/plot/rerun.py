@@ -1,12 +1,18 @@
-"""An estimator's settings, run again as plain EM. This needs the kernel."""
+"""Running an estimator's settings again as plain EM, for an animation.
+
+A default fit searches among starts and extrapolates, so its own history would teach
+nothing. An animation instead shows textbook steps from one start. This is apart from the
+rest of the package because it needs the kernel.
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .. import tuning
 from ..estimator.protocol import as_rows
-from ..fitting import fitter
+from ..fitting.fit import measure_columns, pose, solve
+from ..fitting.result import Fit
 from ..gaussians import Mixture
-from ..gaussians.mixture import EMPTY
 from ..mixture import GaussianMixture
 from ..rows.arrays import generator, whole_number
 from . import scenes, steps
@@ -26,15 +32,21 @@ REDUNDANT = (
 
 
 class Rerun(NamedTuple):
+    """A run of plain EM, as the parts of a Scene."""
+
     mixtures: list[Mixture]
     track: Track
     ending: Ending
-    words: dict[str, Any]  # the rest of a Scene
+    scene_options: dict[str, Any]  # the rest of a Scene's arguments
 
 
-def plainly(
+def run_plain_em(
     model: GaussianMixture, X: Any, iterations: int, sample_weight: Any
 ) -> Rerun:
+    """Take up to so many plain steps on X (n, 1 or 2), with the model's settings.
+
+    A random start that leads to a collapse is drawn again, up to ten times.
+    """
     rows, rng = as_rows(X, sample_weight), generator(model.random_state)
     if rows.d > 2:
         raise ValueError(f"an animation needs 1 or 2 columns, not {rows.d}")
@@ -50,11 +62,11 @@ def plainly(
         verbose=0,
         random_state=rng,
     )
-    plan = replace(plain.plan(rows.d), textbook=True)
-    survey = plan.survey(rows)
+    settings = replace(plain.settings(rows.d), textbook=True)
+    columns = measure_columns(settings, rows)
     for _ in range(10 if model.means_init is None else 1):
-        fit = fitter.fit(plan, survey)
-        if not fit.run.parameters.collapsed:
+        fit = solve(pose(settings, columns))
+        if not fit.run.parameters.collapsed_components:
             break
     ending = Ending(
         scenes.CONVERGED
@@ -65,34 +77,41 @@ def plainly(
     for step, entry in zip(fit.run.history, fit.history()):
         if (m := step.parameters) is None:
             continue
-        if m.collapsed:
-            empty = m.weights[m.collapsed[0]] < EMPTY
+        if collapsed := m.collapsed_components:
+            empty = m.weights[collapsed[0]] < tuning.EMPTY_WEIGHT
             text = scenes.EMPTIED if empty else scenes.COLLAPSED
             ending = Ending(
-                text.format(fit.numbered(m.collapsed[:1])[0]), True, not empty
+                text.format(fit.renumbered(collapsed[:1])[0]), True, not empty
             )
             break
         mixtures.append(fit.restored(m))
         values.append(entry.log_posterior)
 
-    form, known = plan.form, {"weights", "covariances"} <= {*plan.fixed}
-    equal = [p for p, on in zip(("volume", "shape", "orientation"), form.equal) if on]
-    more = [f"then made equal in {' and '.join(equal)}"] * bool(equal)
-    more += ["each sum with the prior's extra points"] * plan.conjugate
-    more += ["uniform noise (grey) takes the rest of the prior"] * plan.noise
-    words = {
-        "steps": steps.of_em(form.untied, form.tied, plan.fixed, more),
-        "file": "examples/means.py"
-        if known
-        else "examples/full.py"
-        if form.correlated
-        else "reference.py",
-    }
-    notes = [PRIOR] * plan.conjugate + [REDUNDANT] * bool(fit.redundant)
-    words |= {
+    track = Track(list(map(of_mixture, mixtures)), values)
+    return Rerun(mixtures, track, ending, _scene_options(fit))
+
+
+def _scene_options(fit: Fit) -> dict[str, Any]:
+    """Return the formulas, the code and the remarks to show beside this fit's steps."""
+    settings, structure = fit.settings, fit.settings.structure
+    aspects = zip(("volume", "shape", "orientation"), structure.equalities)
+    equal = [aspect for aspect, is_equal in aspects if is_equal]
+    extras, notes = [], []  # The extras go with the M-step's formulas.
+    if equal:
+        extras.append(f"then made equal in {' and '.join(equal)}")
+    if settings.prior:
+        extras.append("each sum with the prior's extra points")
+        notes.append(PRIOR)
+    if settings.noise:
+        extras.append("uniform noise (grey) takes the rest of the prior")
+    if fit.redundant_columns:
+        notes.append(REDUNDANT)
+    file = "examples/full.py" if structure.correlated else "reference.py"
+    if {"weights", "covariances"} <= {*settings.fixed}:
+        file = "examples/means.py"
+    return {
+        "steps": steps.of_em(structure.untied, structure.tied, settings.fixed, extras),
+        "file": file,
         "about": " ".join(notes),
-        "rising": "log-posterior" if plan.conjugate else "log-likelihood",
+        "rising": "log-posterior" if settings.prior else "log-likelihood",
     }
-    return Rerun(
-        mixtures, Track(list(map(of_mixture, mixtures)), values), ending, words
-    )

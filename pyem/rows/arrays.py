@@ -1,4 +1,9 @@
-"""What callers pass, checked and turned into arrays. Large inputs are not copied."""
+"""Checks of what users pass, which turn it into arrays and plain numbers.
+
+Lists, NumPy arrays, data frames and Arrow tables all come in through here, so that bad
+input gets one kind of error: a ValueError that names the argument and the cause. Each
+function's `name` is the argument's name, for that message. Large inputs are not copied.
+"""
 
 import math
 from numbers import Integral, Real
@@ -18,7 +23,10 @@ class Positions(NamedTuple):
 
 
 def as_numbers(values: Any, name: str) -> Array:
-    """An array of real numbers, of any width. A masked array keeps its mask."""
+    """Return the values as an array of real numbers, of any shape and precision.
+
+    A masked array keeps its mask, and pandas' missing cells become NaN.
+    """
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
         return values
     if hasattr(values, "toarray"):
@@ -48,7 +56,7 @@ def as_numbers(values: Any, name: str) -> Array:
 
 
 def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Array:
-    """A private, finite float64 copy. Axes of length 1 may be left out."""
+    """Return a finite float64 copy of this shape. The values may omit axes of 1."""
     array = np.array(as_numbers(values, name), np.float64, order="C")
     if array.squeeze().shape != tuple(size for size in shape if size != 1):
         raise ValueError(f"{name} should have the shape {shape}, not {array.shape}")
@@ -58,7 +66,7 @@ def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 
 def column_names(X: Any) -> list[str] | None:
-    """A data frame's or table's column names, if they are all text."""
+    """Return a data frame's or table's column names, or None unless all are text."""
     columns = getattr(X, "column_names", None)  # In Arrow, `columns` holds the data.
     if not isinstance(columns, list):
         columns = getattr(X, "columns", None)
@@ -68,7 +76,7 @@ def column_names(X: Any) -> list[str] | None:
 
 
 def shaped_like(X: Any, values: Any) -> Any:
-    """An n x d array, as a frame or series if X is one, with X's names and index."""
+    """Return values (n, d) in the kind of container that X is, with its names."""
     names = column_names(X)
     if is_dask(X) and hasattr(X, "index"):
         from dask.dataframe import from_dask_array
@@ -91,7 +99,10 @@ def is_dask(X: Any) -> bool:
 
 
 def as_matrix(X: Any, name: str = "X", lazy: bool = False) -> Any:
-    """A non-empty n x d array. A 1-D one is a column."""
+    """Return X as an (n, d) array that is not empty. A 1-D one becomes a column.
+
+    If `lazy`, a Dask array stays one.
+    """
     if not (lazy and is_dask(X)):
         X = as_numbers(X, name)
     if X.ndim == 1:
@@ -107,7 +118,7 @@ def as_matrix(X: Any, name: str = "X", lazy: bool = False) -> Any:
 
 
 def as_dense(X: Any, name: str = "X", names: list[str] | None = None) -> Array:
-    """A C-ordered float64 matrix, with no missing or infinite cell."""
+    """Return X as a C-ordered float64 matrix, and refuse missing or infinite cells."""
     X = as_matrix(X, name)
     X = np.require(Rows(X).chunk(0, len(X)).X, np.float64, ["C", "A"])
     Rows(X, names=names, n_jobs=None).require_finite()
@@ -115,6 +126,10 @@ def as_dense(X: Any, name: str = "X", names: list[str] | None = None) -> Array:
 
 
 def as_weights(weights: Any, n: int, lazy: bool = False) -> Any:
+    """Return a `sample_weight` as (n,) float64, or None. One number serves all rows.
+
+    If `lazy`, a Dask array stays one.
+    """
     if weights is None:
         return None
     if isinstance(weights, Real):
@@ -136,18 +151,21 @@ def as_weights(weights: Any, n: int, lazy: bool = False) -> Any:
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
+    """Return the value, if it is an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
     return int(value)
 
 
 def not_negative(value: Any, name: str) -> float:
+    """Return the value as a float, if it is finite and not negative."""
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number from 0, not {value!r}")
     return float(value)
 
 
 def one_of(value: Any, name: str, choices: Any) -> Any:
+    """Return the value, if it is one of the choices."""
     if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name} must be one of {listed}, not {value!r}")
@@ -155,7 +173,11 @@ def one_of(value: Any, name: str, choices: Any) -> Any:
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    """None and a RandomState are drawn from, as in scikit-learn."""
+    """Return a generator for a user's `random_state`.
+
+    As in scikit-learn, None draws from NumPy's global state, and a RandomState is drawn
+    from too, so that two fits with one of those differ.
+    """
     if isinstance(random_state, np.random.Generator):
         return random_state
     if random_state is None or isinstance(random_state, np.random.RandomState):

@@ -1,12 +1,16 @@
-"""Points, visited a chunk at a time. A pass returns sums, and sums add.
+"""Rows of data, visited a chunk at a time.
 
-Chunks depend on the data and the work alone, and add in order, so the number of
-threads changes no bit of a result.
+A pass over the data returns sums, and sums add. So `Rows.fold` can cut the data into
+chunks, give them to threads, and add up what they return. The data is never copied
+whole, and may be a memory map that is larger than memory.
+
+The chunks depend only on the data and on the cost of the work, and they are added in
+order. So the number of threads changes no bit of a result.
 """
 
 import copy
+import math
 import operator
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -14,37 +18,47 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from . import Array, readable
-from .threads import fold_in_order, thread_count
+from .. import tuning
+from . import Array, cost, readable
+from .threads import fold_in_order, stop_if_interrupted, thread_count
 
 T = TypeVar("T")
 
-LONGEST = 1e8  # nanoseconds for one call of the kernel, so that Ctrl-C is heard
+BLOCK = 128  # The kernel takes rows in blocks of this many, so chunks are multiples.
 
 
 class Chunk(NamedTuple):
-    X: Array  # float64 or float32, with NaN for a missing cell
-    weights: Array | None
-    start: int  # the number of its first row
-    names: Sequence[object]  # of its columns, for messages
-    interrupted: threading.Event | None = None  # set by Ctrl-C, in another thread
+    """Some consecutive rows."""
 
-    def parts(self, costs: Array) -> Iterator[slice]:
-        """Runs of rows that are short enough, given each row's nanoseconds."""
-        totals = np.cumsum(costs)
-        cuts = np.searchsorted(totals, np.arange(LONGEST, totals[-1], LONGEST))
-        for first, end in pairwise(sorted({0, *cuts.tolist(), len(costs)})):
-            if self.interrupted and self.interrupted.is_set():
-                raise InterruptedError
-            yield slice(first, end)
+    X: Array  # (rows, d) of float64 or float32, with NaN for a missing cell
+    weights: Array | None  # (rows,), or None if every row counts once
+    start: int  # the number of its first row in the whole data
+    names: Sequence[object]  # of its columns, for messages
+
+    @property
+    def place(self) -> slice:
+        """Where it lies in an array that has an entry for each row of the data."""
+        return slice(self.start, self.start + len(self.X))
 
     def row_weights(self) -> Array:
+        """Return the weights, with ones in place of None."""
         return np.ones(len(self.X)) if self.weights is None else self.weights
 
+    def parts(self, costs: Array) -> Iterator[slice]:
+        """Cut it into runs of rows that are each short enough for one call into C.
+
+        `costs` has each row's nanoseconds.
+        """
+        totals, longest = np.cumsum(costs), tuning.LONGEST_CALL
+        cuts = np.searchsorted(totals, np.arange(longest, totals[-1], longest))
+        for first, end in pairwise(sorted({0, *cuts.tolist(), len(costs)})):
+            stop_if_interrupted()
+            yield slice(first, end)
+
     def refuse(self, bad: Array) -> None:
-        """Raise for the first cell marked in `bad`, if any."""
+        """Raise a ValueError that names the first cell where `bad` is true, if any."""
         if bad.any():
-            row, column = np.argwhere(bad)[0]
+            row, column = np.argwhere(bad)[0].tolist()
             value = str(self.X[row, column]).replace("nan", "NaN")
             raise ValueError(
                 f"row {self.start + row}, column {self.names[column]!r}: "
@@ -53,9 +67,13 @@ class Chunk(NamedTuple):
 
 
 class Rows:
-    """An n x d array in memory or mapped from a file, with optional weights."""
+    """An (n, d) array in memory or mapped from a file, with optional weights (n,).
 
-    lazy = False  # Results are computed when they are asked for.
+    `names` are the columns' names, for messages. `n_jobs` is as in GaussianMixture.
+    If these rows are a part of larger data, `start` is the number of the first.
+    """
+
+    lazy = False  # whether the rows are elsewhere, as a Dask array's are
 
     def __init__(
         self,
@@ -68,30 +86,57 @@ class Rows:
         self.X, self.weights, self.n_jobs, self.start = X, weights, n_jobs, start
         self.n: int = X.shape[0]
         self.names = range(X.shape[1]) if names is None else names
-        self.columns: Array | None = None
+        self.columns: Array | None = None  # those of X that are in use, if not all
 
     @property
     def d(self) -> int:
         return len(self.names)
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.n if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def observations(self) -> float:
+        """The sample size, for whatever depends on it, such as BIC or a prior.
+
+        Weights are taken as counts of repeated rows. Weights that average under 1
+        cannot be counts, and then each row of positive weight is one observation.
+        """
+        if self.weights is None:
+            return self.n
+        return max(self.total_weight, float((self.weights > 0).sum()))
+
+    @cached_property
+    def unit(self) -> float:
+        """The weight of one observation."""
+        return self.total_weight / self.observations
+
     def only(self, columns: Array) -> Self:
-        """The same rows with fewer columns, which are picked out chunk by chunk."""
+        """Return the same rows with fewer columns, which are picked chunk by chunk."""
         view = copy.copy(self)
         view.columns = columns if self.columns is None else self.columns[columns]
         view.names = [self.names[a] for a in columns]
         return view
 
-    def some(self, numbers: Array, shares: Array | None = None) -> "Rows":
-        """A copy of these rows of an array, or of a share of each."""
+    def some(self, numbers: Array, fractions: Array | None = None) -> "Rows":
+        """Return a copy of the rows with these numbers, or of a fraction of each."""
         weights = None if self.weights is None else self.weights[numbers]
-        if shares is not None:
-            weights = shares if weights is None else weights * shares
+        if fractions is not None:
+            weights = fractions if weights is None else weights * fractions
         part = Rows(self.X[numbers], weights, self.names, self.n_jobs)
-        if shares is not None:  # A share of a row is less than an observation.
+        if fractions is not None:  # A fraction of a row is less than an observation.
             part.observations = max(part.total_weight / self.unit, 1)
         return part
 
+    def reweighted(self, weights: Array) -> "Rows":
+        """Return the same rows with other weights, for the same sample size."""
+        other = Rows(self.X, weights, self.names, self.n_jobs)
+        other.columns, other.observations = self.columns, self.observations
+        return other
+
     def chunk(self, first: int, end: int) -> Chunk:
+        """Return the rows from `first` up to `end`, in a type that the kernel reads."""
         X = self.X[first:end]
         if self.columns is not None:
             X = X[:, self.columns]
@@ -105,73 +150,65 @@ class Rows:
     def fold(
         self,
         function: Callable[[Chunk], T],
-        cost: float = 0,
+        row_cost: float = 0,
         combine: Callable[[T, T], T] = operator.iadd,
     ) -> T:
-        """Combine `function` of every chunk. `cost` is nanoseconds a row, or 0."""
-        if self._is_brief(cost):
+        """Return `function` of every chunk, combined in order: by default, added.
+
+        `row_cost` is the function's nanoseconds for one row, from `rows.cost`. Leave it
+        at 0 for a few NumPy operations on each cell.
+        """
+        size = self._chunk_size(row_cost)
+        if size >= self.n:
+            stop_if_interrupted()
             return function(self.chunk(0, self.n))
-        # Half a millisecond a chunk hides Python's share. Large models take more rows,
-        # to be worth adding their sums.
-        cost = cost + 0.5 * self.d if cost else 2 * self.d
-        rows = min(max(5e5 / cost, 1024), max(LONGEST / cost, 128))
-        count = round(self.n / rows)
-        if count <= 1:
-            return function(self.chunk(0, self.n))
-        size = -(-self.n // ((count + count % 2) * 128)) * 128
-        interrupted = threading.Event()
 
         def task(i: int) -> T:
-            chunk = self.chunk(i * size, (i + 1) * size)
-            return function(chunk._replace(interrupted=interrupted))
+            return function(self.chunk(i * size, (i + 1) * size))
 
-        threads = thread_count(self.n_jobs)
-        return fold_in_order(task, -(-self.n // size), combine, threads, interrupted)
+        count = math.ceil(self.n / size)
+        return fold_in_order(task, count, combine, thread_count(self.n_jobs))
 
-    def _is_brief(self, cost: float) -> bool:
-        return self.n <= 128 or (cost + 2 * len(self.names)) * self.n < 5e5
+    def _chunk_size(self, row_cost: float) -> int:
+        """Return the number of rows in a chunk, for work of this cost."""
+        if self.n <= BLOCK:
+            return self.n
+        row_cost = cost.of_reading(self.d) + (row_cost or cost.of_numpy(self.d))
+        wanted = max(tuning.CHUNK_TIME / row_cost, tuning.LEAST_CHUNK_ROWS)
+        allowed = max(tuning.LONGEST_CALL / row_cost, BLOCK)
+        count = round(self.n / min(wanted, allowed))
+        if count <= 1:
+            return self.n
+        count += count % 2  # Two threads can share an even number equally.
+        return math.ceil(self.n / (count * BLOCK)) * BLOCK
 
-    def each(self, action: Callable[[Chunk], None], cost: float = 0) -> None:
-        self.fold(action, cost, _nothing)
+    def for_each(self, action: Callable[[Chunk], None], row_cost: float = 0) -> None:
+        """Call `action` on every chunk, for its effects."""
+        self.fold(action, row_cost, _nothing)
 
     def rowwise(
         self,
         function: Callable[[Chunk, Array], object],
-        cost: float,
+        row_cost: float,
         shape: tuple[int, ...] = (),
         dtype: type = np.float64,
     ) -> Array:
-        """An array of `shape` for each row. `function` writes a chunk's part."""
+        """Return an array (n, *shape), which has a result for each row.
+
+        `function` gets a chunk and the chunk's part of that array, which it fills.
+        """
         out: Array = np.empty((self.n, *shape), dtype)
-        if self._is_brief(cost):
-            function(self.chunk(0, self.n), out)
-            return out
 
         def write(chunk: Chunk) -> None:
             first = chunk.start - self.start
             function(chunk, out[first : first + len(chunk.X)])
 
-        self.each(write, cost)
+        self.fold(write, row_cost, _nothing)
         return out
 
-    @cached_property
-    def total_weight(self) -> float:
-        return float(self.n if self.weights is None else self.weights.sum())
-
-    @cached_property
-    def observations(self) -> float:
-        """Weights are counts, unless they average under 1: then only shares."""
-        if self.weights is None:
-            return self.n
-        return max(self.total_weight, float((self.weights > 0).sum()))
-
-    @cached_property
-    def unit(self) -> float:
-        """The weight of one observation."""
-        return self.total_weight / self.observations
-
     def require_finite(self) -> None:
-        self.each(lambda chunk: chunk.refuse(~np.isfinite(chunk.X)))
+        """Raise a ValueError that names the first missing or infinite cell, if any."""
+        self.for_each(lambda chunk: chunk.refuse(~np.isfinite(chunk.X)))
 
 
 def _nothing(a: None, b: None) -> None:

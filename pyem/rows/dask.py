@@ -1,4 +1,9 @@
-"""Rows in a Dask array. Passes run where the blocks are, and only sums travel."""
+"""Rows in a Dask array, which may be spread over many machines.
+
+A pass becomes one Dask task for each block of the array. The task runs where its block
+is, so only the model's parameters and the block's sums cross the network. This module
+is imported only when a user passes a Dask array, so Dask need not be installed.
+"""
 
 import copy
 import functools
@@ -17,10 +22,13 @@ from .chunks import Chunk, Rows, T
 
 
 class DaskRows(Rows):
+    """Rows whose `fold` runs on Dask's scheduler, and whose `rowwise` is lazy."""
+
     lazy = True
 
     @classmethod
     def of(cls, X: Any, sample_weight: Any) -> Self:
+        """Check a Dask array or data frame, and cut its weights into the same blocks."""
         names = column_names(X)
         X = as_matrix(_sized(X), lazy=True).rechunk({1: -1})
         if is_dask(sample_weight):
@@ -43,16 +51,18 @@ class DaskRows(Rows):
         return [(size, block) for size, block in zip(sizes, blocks) if size]
 
     def _map(self, method: str, *arguments: Any) -> list[Any]:
+        """Return a delayed call of a method of `Rows` for each block."""
         job = dask.delayed(_Job(self.columns, self.names, method, arguments))
         return [job(*block) for _, block in self._blocks]
 
     def fold(
         self,
         function: Callable[[Chunk], T],
-        cost: float = 0,
+        row_cost: float = 0,
         combine: Callable[[T, T], T] = operator.iadd,
     ) -> T:
-        parts = self._map("fold", function, cost, combine)
+        """Do as `Rows.fold` does. The blocks' results are combined 16 at a time."""
+        parts = self._map("fold", function, row_cost, combine)
         while len(parts) > 1:
             groups = (parts[i : i + 16] for i in range(0, len(parts), 16))
             parts = [dask.delayed(_reduce)(combine, *group) for group in groups]
@@ -61,18 +71,21 @@ class DaskRows(Rows):
     def rowwise(
         self,
         function: Callable[[Chunk, Array], object],
-        cost: float,
+        row_cost: float,
         shape: tuple[int, ...] = (),
         dtype: type = np.float64,
     ) -> Any:
-        parts = zip(self._map("rowwise", function, cost, shape, dtype), self._blocks)
+        """Do as `Rows.rowwise` does, but return a Dask array that is not computed."""
+        parts = zip(
+            self._map("rowwise", function, row_cost, shape, dtype), self._blocks
+        )
         return da.concatenate(
             [da.from_delayed(part, (size, *shape), dtype) for part, (size, _) in parts]
         )
 
 
 def _sized(X: Any) -> Any:
-    """An array whose blocks' sizes are known. A filter or a data frame hides them."""
+    """Return X as an array whose blocks' sizes are known, as a filter's are not."""
     if hasattr(X, "to_dask_array"):
         for name in X.columns if X.ndim == 2 else ():
             if X.dtypes[name].kind not in "fiub":
@@ -83,6 +96,8 @@ def _sized(X: Any) -> Any:
 
 @dataclass
 class _Job:
+    """Calls a method of `Rows` on one block, in the worker that holds the block."""
+
     columns: Array | None
     names: Sequence[object]
     method: str

@@ -1,5 +1,15 @@
-"""How many threads to use, and tasks on them whose results keep their order."""
+"""Tasks on threads, with results that do not depend on the number of threads.
 
+The kernel releases the GIL, so threads do speed up a pass. Results are always combined
+in the order of their tasks, since floating-point addition gives other last digits in
+another order.
+
+The pool is the standard library's. It lives only as long as the call that needs it,
+because a pool that outlived a call would be copied by `fork` without its threads, and
+would hang the child.
+"""
+
+import math
 import operator
 import os
 import threading
@@ -7,23 +17,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-import numpy as np
-
-from . import Array
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 S = TypeVar("S")
 T = TypeVar("T")
-Done = SimpleQueue[None]
 
-# A thread's `crew`, if any. Inside a task, `share()` is how many threads it may use.
-_here = threading.local()
+_local = threading.local()  # Its `pool` is the one that this thread works for, if any.
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None: the CPUs we may use, up to OMP_NUM_THREADS. -1: all; -2: all but one."""
+    """Return the number of threads that a user's `n_jobs` asks for.
+
+    None is every CPU that the process may use, but no more than OMP_NUM_THREADS. As in
+    scikit-learn, -1 is all those CPUs and -2 is all but one.
+    """
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     if hasattr(os, "sched_getaffinity"):
@@ -39,145 +49,137 @@ def thread_count(n_jobs: int | None) -> int:
 
 @cache
 def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
-    """A container's share of the CPUs, rounded up, from version 2 or 1 of cgroups."""
+    """Return a container's share of the CPUs, rounded up, or None if it has no limit.
+
+    Linux keeps that under `root`, in one file for version 2 of cgroups or two for 1.
+    """
     for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
         with suppress(OSError, ValueError):  # No limit is "max", or -1.
-            quota, period = map(
-                int, " ".join((root / name).read_text() for name in names).split()
-            )
+            text = " ".join((root / name).read_text() for name in names)
+            quota, period = map(int, text.split())
             if min(quota, period) > 0:
-                return -(-quota // period)
+                return math.ceil(quota / period)
     return None
 
 
-class Crew:
-    """Threads that wait for jobs. A new one would take a tenth of a millisecond."""
+class _Pool:
+    """A ThreadPoolExecutor that is made when it is first needed."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[tuple[Callable[[], None], Done] | None] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
-        self._lock, self._idle, self._dismissed = threading.Lock(), 0, False
+        self.executor: ThreadPoolExecutor | None = None
+        self.closed = False
 
-    def give(self, job: Callable[[], None], done: Done) -> None:
-        with self._lock:
-            if self._dismissed:  # by Ctrl-C, while a task went on
-                raise InterruptedError
-            if self._idle:
-                self._idle -= 1
-            else:
-                self._threads.append(thread := threading.Thread(target=self._serve))
-                thread.start()
-            self._jobs.put((job, done))
+    def offer(self, job: Callable[[], None], threads: int) -> "Future[None] | None":
+        """Queue a job for the threads other than the caller's.
 
-    def dismiss(self) -> list[threading.Thread]:
-        with self._lock:
-            self._dismissed = True
-            self._jobs.put(None)
-        return self._threads
+        Returns None if the executor refuses, as it does once Python has begun to exit.
+        """
+        try:
+            if self.executor is None:
+                from concurrent.futures import ThreadPoolExecutor
 
-    def _serve(self) -> None:
-        _here.crew = self
-        for job, done in iter(self._jobs.get, None):
-            try:
-                job()
-            finally:
-                with self._lock:
-                    self._idle += 1
-                done.put(None)
-        self._jobs.put(None)  # for the next thread
+                self.executor = ThreadPoolExecutor(
+                    threads - 1, initializer=setattr, initargs=(_local, "pool", self)
+                )
+            return self.executor.submit(job)
+        except RuntimeError:
+            return None
 
 
 @contextmanager
-def crew() -> Iterator[Crew]:
-    """Within this, folds share their threads. None outlives it, so `fork` is safe."""
-    if outer := getattr(_here, "crew", None):
+def thread_pool() -> Iterator[_Pool]:
+    """Let everything within share one pool, and end its threads on the way out.
+
+    Starting a thread takes as long as a short pass, so a fit wraps itself in this.
+    """
+    if outer := getattr(_local, "pool", None):
         yield outer
         return
-    _here.crew = own = Crew()
+    pool = _local.pool = _Pool()
     try:
-        yield own
+        yield pool
     finally:
-        _here.crew, threads = None, own.dismiss()
-    for thread in threads:
-        thread.join()
+        pool.closed = True
+        _local.pool = None
+        if pool.executor:
+            pool.executor.shutdown(cancel_futures=True)
+
+
+def stop_if_interrupted() -> None:
+    """Raise InterruptedError in a task whose caller has gone, as after Ctrl-C.
+
+    Only the main thread hears Ctrl-C, so a long task should call this now and then.
+    """
+    if (pool := getattr(_local, "pool", None)) and pool.closed:
+        raise InterruptedError
+
+
+class _OrderedFold(Generic[T]):
+    """Hands out numbered tasks to any thread, and combines their results in order."""
+
+    total: T
+
+    def __init__(
+        self, task: Callable[[int], T], count: int, combine: Callable[[T, T], T]
+    ) -> None:
+        self.task, self.combine = task, combine
+        self.numbers = iter(range(count))
+        self.lock = threading.Lock()
+        self.early: dict[int, T] = {}  # results that wait for those before them
+        self.combined = 0
+        self.failures: dict[int, Exception] = {}
+
+    def work(self) -> None:
+        """Do tasks until none is left, or until one has failed."""
+        while not self.failures:
+            with self.lock:
+                number = next(self.numbers, None)
+            if number is None:
+                return
+            try:
+                stop_if_interrupted()
+                self._add(number, self.task(number))
+            except Exception as error:
+                self.failures[number] = error
+
+    def _add(self, number: int, result: T) -> None:
+        with self.lock:
+            self.early[number] = result
+            while self.combined in self.early:
+                part = self.early.pop(self.combined)
+                self.total = self.combine(self.total, part) if self.combined else part
+                self.combined += 1
 
 
 def fold_in_order(
-    task: Callable[[int], T],
-    count: int,
-    combine: Callable[[T, T], T],
-    threads: int,
-    interrupted: threading.Event,
+    task: Callable[[int], T], count: int, combine: Callable[[T, T], T], threads: int
 ) -> T:
-    """combine(combine(task(0), task(1)), task(2))..., with the tasks on threads.
+    """Return combine(combine(task(0), task(1)), task(2))... for `count` tasks.
 
-    The caller is one of them: if idle, it would wake and take the GIL for every chunk.
-    A task's own folds share the threads that have run out of tasks.
+    If tasks fail, this raises the error of the first. The caller does tasks too, and
+    never waits for a thread that has not begun. So a task may itself call this function
+    with no risk of deadlock.
     """
-    indices, lock = iter(range(count)), threading.Lock()
-    waiting: dict[int, T] = {}
-    failures: dict[int, BaseException] = {}
-    total: list[T] = []
-    outer = getattr(_here, "share", None)
-    threads = min(threads, outer()) if outer else threads
-    added, busy = 0, min(threads, count)
-
-    def work() -> None:
-        nonlocal added, busy
-        index, _here.share = -1, lambda: threads // busy
-        try:
-            while not failures and (index := next(indices, -1)) >= 0:
-                waiting[index] = task(index)
-                with lock:
-                    while added in waiting:
-                        part = waiting.pop(added)
-                        total[:] = [combine(total[0], part) if total else part]
-                        added += 1
-        except Exception as error:
-            failures[index] = error
-        finally:
-            _here.share = outer
-            with lock:
-                busy -= 1
-
-    helpers, done = range(busy - 1), Done()
-    try:
-        with crew() as hands:
-            for _ in helpers:
-                hands.give(work, done)
-            work()
-            for _ in helpers:
-                done.get()
-    except BaseException as error:
-        failures[-1] = error
-        interrupted.set()
-        raise
-    if failures:
-        raise failures[min(failures)]
-    return total[0]
+    fold = _OrderedFold(task, count, combine)
+    with thread_pool() as pool:
+        helpers = [
+            pool.offer(fold.work, threads) for _ in range(min(threads, count) - 1)
+        ]
+        fold.work()
+        for helper in helpers:
+            if helper and not helper.cancel():
+                helper.result()
+    if fold.failures:
+        raise fold.failures[min(fold.failures)]
+    return fold.total
 
 
-def side_by_side(
+def parallel_map(
     function: Callable[[S], T], items: Sequence[S], threads: int
 ) -> list[T]:
+    """Return the list of `function` of each item, computed on so many threads."""
     if threads == 1 or len(items) < 2:
-        return list(map(function, items))
+        return [function(item) for item in items]
     return fold_in_order(
-        lambda i: [function(items[i])],
-        len(items),
-        operator.iadd,
-        threads,
-        threading.Event(),
+        lambda i: [function(items[i])], len(items), operator.iadd, threads
     )
-
-
-def product(a: Array, b: Array) -> Array:
-    """a @ b, in strips too small for BLAS's threads, which would spin through a pass.
-
-    Beside a pass over matrices too wide for that, the spinning is brief.
-    """
-    n, rows = a.shape[-2], 2**18 // (b.shape[-2] * b.shape[-1])
-    if not 2 <= rows < n:
-        return a @ b
-    strips = [a[..., i : i + rows, :] @ b for i in range(0, n, rows)]
-    return np.concatenate(strips, axis=-2)

@@ -147,7 +147,7 @@ def test_what_a_writer_wrote_comes_back(read, file):
 
 LINES = {
     "row": "{0}.5,{0}",
-    "row, with a hole": "{0}.5,",
+    "row, with an empty cell": "{0}.5,",
     "blank": " ",
     "comment": "# about {0}, or so",
     "marked row": "#{0}.5,{0}",

@@ -25,7 +25,7 @@ from support import (
 
 from pyem import GaussianMixture, datasets, select
 from pyem.errors import FitWarning
-from pyem.fitting.sample import Sample
+from pyem.fitting.subsample import Subsample
 from pyem.rows.chunks import Rows
 
 FAITHFUL = datasets.faithful()
@@ -153,10 +153,10 @@ def test_a_rare_flag_does_not_decide_the_clusters(name, n):
 
 
 @pytest.mark.parametrize("name", TYPES)
-@pytest.mark.parametrize("wild", [1e9, 1e20, 1e100])
-def test_a_fill_value_does_not_crash_a_fit(name, wild):
+@pytest.mark.parametrize("fill", [1e9, 1e20, 1e100])
+def test_a_fill_value_does_not_crash_a_fit(name, fill):
     X = blobs(600, 3, 3)
-    X[0] = wild
+    X[0] = fill
     assert np.isfinite(quietly(fit, X, 3, name).score(X))
 
 
@@ -298,8 +298,8 @@ def test_every_kind_of_start_finds_plain_clusters(method):
 
 
 @given(arrays(float, (40, 3), elements=st.sampled_from([0, 1, 2.5, 7, np.nan])))
-def test_a_sample_is_the_distinct_rows_in_order_with_their_counts(X):
-    sample = Sample.take(Rows(X), 100, 1, np.random.default_rng(0))
+def test_a_subsample_is_the_distinct_rows_in_order_with_their_counts(X):
+    sample = Subsample.take(Rows(X), 100, 1, seed=0)
     rows, counts = np.unique(np.nan_to_num(X, nan=9), axis=0, return_counts=True)
     assert np.nan_to_num(sample.X, nan=9).tolist() == rows.tolist()
     assert sample.weights / sample.weights.sum() == pytest.approx(counts / 40)

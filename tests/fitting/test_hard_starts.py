@@ -56,3 +56,28 @@ def test_parallel_tilted_sheets_are_told_apart():
         X = X @ special_ortho_group.rvs(6, random_state=seed)
         reached += reaches_the_optimum_near_the_truth(X, groups, seed)
     assert reached >= 7
+
+
+def test_thirty_tight_rows_inside_a_wide_cloud_get_a_component():
+    """It needs a start on the densest spot. Without one, most seeds miss them."""
+    reached = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        X = np.r_[rng.normal(size=(1500, 2)), rng.normal(0.5, 0.02, (30, 2))]
+        reached += reaches_the_optimum_near_the_truth(X, np.arange(1530) >= 1500, seed)
+    assert reached >= 7
+
+
+def test_groups_hidden_by_large_common_factors_are_found():
+    """It needs starts on whitened columns. In any others, the factors set every distance.
+
+    Measurements of animals are like this, since all of them grow with size.
+    """
+    reached = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        groups = np.arange(2000) % 4
+        X = rng.normal(size=(2000, 10)) + 8 * np.eye(10)[groups]
+        X += 30 * rng.normal(size=(2000, 3)) @ rng.normal(size=(3, 10))
+        reached += reaches_the_optimum_near_the_truth(X, groups, seed)
+    assert reached >= 7

@@ -32,8 +32,8 @@ def is_recovered(kind, seed, n=600, name="full", weigh=None, missing=0):
     rng = np.random.default_rng(seed)
     X, y = EVERY[kind](rng, n)
     weights = weigh and weigh(rng, len(X))
-    holes = (rng.random(X.shape) < missing) & (y >= 0)[:, None]
-    X = np.where(holes, np.nan, X)
+    absent = (rng.random(X.shape) < missing) & (y >= 0)[:, None]
+    X = np.where(absent, np.nan, X)
     return recovered(y, fit(X, len(set(y)), name, seed, weights).predict(X))
 
 
@@ -56,7 +56,7 @@ def test_groups_are_recovered_with_weights(kind, weigh):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_groups_are_recovered_through_holes(kind):
+def test_groups_are_recovered_through_missing_cells(kind):
     assert is_recovered(kind, 4, missing=0.03)
 
 
@@ -80,13 +80,13 @@ def test_a_few_distant_rows_are_found_whatever_the_sample_holds(n, seeds):
         assert fit(X, 4, seed=seed).weights_.min() * len(X) == pytest.approx(20)
 
 
-def test_each_wild_row_gets_a_spare_component():
+def test_each_outlier_gets_a_spare_component():
     X = triangle(np.random.default_rng(2), 50_000)[0]
     X[[17, 31_000]] = (-60, 3), (9, 80)
     assert np.sort(fit(X, 5).weights_)[:2] * len(X) == pytest.approx([1, 1])
 
 
-def test_clusters_beside_a_wild_row_keep_their_ml_estimates():
+def test_clusters_beside_an_outlier_keep_their_ml_estimates():
     tidy = blobs(300, k=3, gap=20)
     model = fit(np.r_[tidy, [[500, -900]]], 4)
     assert model.collapsed_ == [3]
@@ -98,29 +98,29 @@ def test_clusters_beside_a_wild_row_keep_their_ml_estimates():
 @pytest.mark.parametrize("name", TYPES)
 @pytest.mark.parametrize("k", [1, 3, 4])
 @pytest.mark.parametrize("n", [150, 40_000])
-@pytest.mark.parametrize("wild", [[[5e3, -9e3]], [[1e9, 2]], [[9999, 9999]] * 3])
-def test_wild_rows_are_named_and_the_advice_works(name, k, n, wild):
+@pytest.mark.parametrize("outliers", [[[5e3, -9e3]], [[1e9, 2]], [[9999, 9999]] * 3])
+def test_outliers_are_named_and_the_advice_works(name, k, n, outliers):
     tidy = triangle(np.random.default_rng(3), n)[0]
-    X = np.insert(tidy, 77, wild, axis=0)
+    X = np.insert(tidy, 77, outliers, axis=0)
     text = said(X, k, covariance_type=name)
     named = list(map(int, re.findall(r"row (\d+)", text)))
-    assert named == list(range(77, 77 + len(wild)))
+    assert named == list(range(77, 77 + len(outliers)))
     assert "remove them" in text
     assert said(np.delete(X, named, axis=0), min(k, 3), covariance_type=name) == ""
 
 
-def test_a_wild_row_is_named_after_a_given_start():
+def test_an_outlier_is_named_after_a_given_start():
     assert "row 600 " in said(np.r_[X, [[4, 300]]], 3, means_init=X[:3])
 
 
 def test_with_no_component_to_spare_no_row_is_left_out():
-    wild = np.r_[X, [[250, -999]]]
-    assert_close(fit(wild, 1).covariances_, [np.cov(wild.T, ddof=0)])
-    model = fit(wild, 3)
-    assert_close([model.weights_ @ model.means_], [wild.mean(axis=0)])
+    untidy = np.r_[X, [[250, -999]]]
+    assert_close(fit(untidy, 1).covariances_, [np.cov(untidy.T, ddof=0)])
+    model = fit(untidy, 3)
+    assert_close([model.weights_ @ model.means_], [untidy.mean(axis=0)])
 
 
-def test_heavy_tails_are_not_called_wild():
+def test_heavy_tails_are_not_called_outliers():
     assert said(np.random.default_rng(0).lognormal(size=(5000, 3)), 2) == ""
 
 
@@ -163,7 +163,7 @@ def test_a_new_value_in_a_constant_column_changes_no_posterior(name):
     assert model.score(later) < -1e6  # Yet it is news.
 
 
-@pytest.mark.parametrize("kind", ["flags", "a flag that marks a group", "a wild row"])
+@pytest.mark.parametrize("kind", ["flags", "a flag that marks a group", "an outlier"])
 def test_components_are_numbered_alike_under_every_seed(kind):
     X, y = KINDS[kind](np.random.default_rng(8), 600)
     X = X[:, ::-1]  # Any flag comes first, where means differ only by rounding.
@@ -278,7 +278,7 @@ def test_bic_compares_types_on_data_with_a_sum_column(units):
     assert fit(Z, 3, "tied").bic(Z) < fit(Z, 3, "tied-diag").bic(Z)
 
 
-def test_a_wild_row_is_named_among_few_rows_or_heavy_ones():
+def test_an_outlier_is_named_among_few_rows_or_heavy_ones():
     assert "row 10 " in said(
         [1.2, 2.3, 1.9, 2.8, 2.2, 1.5, 2.6, 2.1, 1.7, 2.4, 9999], 1
     )

@@ -1,6 +1,6 @@
 """Untidy data whose groups are known. Each kind takes a generator and a size.
 
-A group of -1 is wild rows, for which there is a component to spare.
+A group of -1 is outliers, for which there is a component to spare.
 """
 
 import numpy as np
@@ -81,7 +81,7 @@ KINDS = {
     "a spike of zeros": zeros,
     "clipped at zero": clipped,
     "a needle": needle,
-    "a wild row": changed(triangle, with_rows(-700, 1)),
+    "an outlier": changed(triangle, with_rows(-700, 1)),
     "fill values": changed(triangle, with_rows(9999, 3)),
     "a rare flag": changed(triangle, rare_flag),
     "a flag that marks a group": changed(triangle, marker),
@@ -93,8 +93,8 @@ KINDS = {
 }
 MIXES = {
     "flags and counts": changed(triangle, flags, counts),
-    "flags and a wild row": changed(triangle, flags, with_rows(1e9, 1)),
-    "loud noise and a wild row": changed(triangle, loud_noise, with_rows(1e12, 1)),
+    "flags and an outlier": changed(triangle, flags, with_rows(1e9, 1)),
+    "loud noise and an outlier": changed(triangle, loud_noise, with_rows(1e12, 1)),
     "flags and loud noise": changed(triangle, flags, loud_noise),
     "rounded and far apart": changed(triangle, rounded, far),
     "rounded and loud noise": changed(triangle, rounded, loud_noise),
@@ -102,12 +102,12 @@ MIXES = {
     "zeros and far apart": changed(zeros, far),
     "zeros and a fill value": changed(zeros, with_rows(9999, 1)),
     "wide and rounded": changed(wide([30] * 3, 50, 2), rounded),
-    "wide and a wild row": changed(wide([30] * 3, 50, 1.5), with_rows(500, 1)),
+    "wide and an outlier": changed(wide([30] * 3, 50, 1.5), with_rows(500, 1)),
 }
 
 
 def recovered(y, labels):
-    """Each group has its own component, with an F1 score of 0.9, and no wild row."""
+    """Each group has its own component, with an F1 score of 0.9, and no outlier."""
     for group in range(y.max() + 1):
         members = y == group
         home = labels == np.bincount(labels[members]).argmax()

@@ -9,13 +9,13 @@ from support import blobs, quietly
 
 import pyem
 from pyem import GaussianMixture
-from pyem.covariance import FORMS
+from pyem.covariance import STRUCTURES
 
 FRAME = pd.DataFrame(pyem.datasets.faithful(), columns=["eruption", "wait"])
 
 
 @given(
-    st.sampled_from(list(FORMS)),
+    st.sampled_from(list(STRUCTURES)),
     st.booleans(),
     st.permutations(range(5)),
     st.integers(1, 4),
@@ -39,7 +39,7 @@ def test_the_joint_is_the_marginal_times_the_conditional(
     quietly(model.fit, X)
     known, rest = columns[:count], sorted(columns[count:])
     # In a very thin matrix, the joint density itself has fewer digits.
-    tolerance = 1e-10 + model.as_mixture().rounding()
+    tolerance = 1e-10 + model.as_mixture().rounding_error()
     for x in X[::30]:
         marginal = model.marginal(known).score_samples([x[known]])
         conditional = model.condition(dict(zip(known, x[known]))).score_samples(

@@ -51,8 +51,8 @@ NESTED = [
 
 
 def full_matrices(model):
-    form = model.as_mixture().form
-    name = form.name if form.tied else form.untied
+    structure = model.as_mixture().structure
+    name = structure.name if structure.tied else structure.untied
     return matrices(model.covariances_, name, *model.means_.shape)
 
 
@@ -66,11 +66,14 @@ def in_family(C, code):
 def assert_constraints_hold(C, code):
     volumes = np.linalg.det(C) ** (1 / C.shape[1])
     unit = C / volumes[:, None, None]
+    # Rounding a matrix's entries moves its smallest eigenvalue, and so its determinant,
+    # by a share of up to epsilon times its condition number.
+    tol = 1e-9 + np.finfo(float).eps * np.linalg.cond(C).max()
     if code[0] == "E":
-        np.testing.assert_allclose(volumes, volumes[0], rtol=1e-9)
+        np.testing.assert_allclose(volumes, volumes[0], rtol=tol)
     if code[1] == "E":
         shapes = np.linalg.eigvalsh(unit) if code[2] == "V" else unit
-        assert_close(shapes, [shapes[0]] * len(C), 1e-9)
+        assert_close(shapes, [shapes[0]] * len(C), tol)
     if code[2] == "E":  # Matrices with the same axes commute.
         assert_close(unit @ unit[0], unit[0] @ unit, 1e-9)
 
@@ -173,7 +176,7 @@ def test_units_do_not_matter_where_the_family_allows(code):
 @pytest.mark.parametrize("code", FAMILIES)
 def test_untidy_data_dask_plots_and_files(code, tmp_path):
     X, y = blobs(300, k=3), np.arange(300) // 100
-    X[:100], X[::17, 0] = 0, np.nan  # a spike, and holes
+    X[:100], X[::17, 0] = 0, np.nan  # a spike, and missing cells
     X = np.c_[X, np.full(300, 7)]
     model = quietly(GaussianMixture(3, covariance_type=code, random_state=0).fit, X)
     assert same_clusters(model.predict(X), y)

@@ -45,7 +45,7 @@ def test_masks_and_pandas_na_mean_missing():
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_default_fit_finds_clusters_through_holes(name):
+def test_default_fit_finds_clusters_through_missing_cells(name):
     X = blobs(600, 5, 3)
     X[:, 1:][np.random.default_rng(0).random((600, 4)) < 0.3] = np.nan
     model = GaussianMixture(3, covariance_type=name, random_state=0).fit(X)

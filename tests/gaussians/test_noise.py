@@ -1,4 +1,4 @@
-"""The uniform component, for background and wild rows."""
+"""The uniform component, for background and outliers."""
 
 import dask.array as da
 import numpy as np
@@ -60,14 +60,14 @@ class TestPass:
 
 
 @pytest.mark.parametrize("name", TYPES + FAMILIES)
-@pytest.mark.parametrize("wild", [[], [[1e9, 3]]], ids=["background", "and 1e9"])
-def test_clusters_keep_their_widths_and_the_box_its_volume(name, wild):
-    X = np.r_[NOISY, np.reshape(wild, (-1, 2))]
+@pytest.mark.parametrize("outliers", [[], [[1e9, 3]]], ids=["background", "and 1e9"])
+def test_clusters_keep_their_widths_and_the_box_its_volume(name, outliers):
+    X = np.r_[NOISY, np.reshape(outliers, (-1, 2))]
     model = fitted(X, covariance_type=name)
     m, labels = model.as_mixture(), model.predict(X)
     assert_never_falls([step.log_likelihood for step in model.history_])
     assert_close([model.noise_box_], [[NOISY.min(axis=0), NOISY.max(axis=0)]], 1e-2)
-    assert abs(m.form.diagonal(m.covariances) - 1).max() < 0.25
+    assert abs(m.structure.diagonal(m.covariances) - 1).max() < 0.25
     assert model.noise_weight_ == pytest.approx(0.2, abs=0.02)
     assert (labels[:400] == GROUPS).mean() > 0.98 and (labels[400:] == -1).mean() > 0.9
     assert (labels[500:] == -1).all()
@@ -83,7 +83,7 @@ def test_the_density_integrates_to_1_and_ranks_far_points():
         assert (np.diff(fitted(X).score_samples(far)) < 0).all()
 
 
-def test_one_wild_row_in_a_large_table_is_taken():
+def test_one_outlier_in_a_large_table_is_taken():
     X = blobs(100_000)
     X[77_777, 1] = 1e5
     for model in fitted(X), quietly(pyem.select, X, range(1, 4), ["EII", "VVV"]).best:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import blobs, misfits
+from support import assert_never_falls, blobs, misfits
 
 from pyem import GaussianMixture, datasets, plot, reference
 from pyem.plot.player import Animation
@@ -154,7 +154,9 @@ def test_a_collapse_is_told_and_not_drawn_as_a_top(page, watch):
 def test_with_a_prior_the_curve_is_the_posterior_and_rises(page, watch):
     scene = watch(animation(X[::25], prior="conjugate"))
     assert "log-posterior" in page.text_content("#curve")
-    assert (np.diff(scene.tracks[0].values) > 0).all()
+    values = scene.tracks[0].values
+    assert_never_falls(values)  # The last step has converged, and may gain exactly 0.
+    assert (np.diff(values[:-1]) > 0).all()
 
 
 @pytest.mark.parametrize("name", ["full", "tied", "diag"])

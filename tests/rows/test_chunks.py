@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,12 +15,14 @@ from support import (
     blobs,
     make_case,
     parameters,
+    python,
 )
 
 from pyem import (
     GaussianMixture,
-    _kernel,
+    tuning,
 )
+from pyem._kernel.passes import Components
 from pyem.rows import chunks, threads
 
 
@@ -53,7 +56,7 @@ def test_ctrl_c_stops_an_endless_fit_and_its_threads():
         model.set_params(tol=0, max_iter=10**9).fit(X)
     timer.join()
     assert_identical(parameters(model), expected)
-    assert threading.active_count() <= before + 1  # One may be ending its last chunk.
+    assert threading.active_count() == before
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32])
@@ -70,9 +73,9 @@ def test_no_copy_of_the_input_and_no_n_by_k_array(dtype):
     assert peak < labels.nbytes + 8e6
 
 
-def test_rows_with_many_holes_go_to_the_kernel_a_few_at_a_time(monkeypatch):
-    # A row with m holes takes about m^3 steps, and Ctrl-C is heard only between calls.
-    d, sizes, run = 300, [], _kernel.Components.run
+def test_rows_with_many_missing_cells_go_to_the_kernel_a_few_at_a_time(monkeypatch):
+    # A row with m missing cells takes about m^3 steps, and Ctrl-C is heard only between calls.
+    d, sizes, run = 300, [], Components.run
     model = GaussianMixture.from_parameters(
         [0.5, 0.5], [[0] * d, [1] * d], [np.eye(d)] * 2, n_jobs=2
     )
@@ -85,7 +88,7 @@ def test_rows_with_many_holes_go_to_the_kernel_a_few_at_a_time(monkeypatch):
                 raise KeyboardInterrupt
         return run(self, X, **request)
 
-    monkeypatch.setattr(_kernel.Components, "run", interrupted)
+    monkeypatch.setattr(Components, "run", interrupted)
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         model.predict(X)
@@ -97,8 +100,8 @@ def test_rows_with_many_holes_go_to_the_kernel_a_few_at_a_time(monkeypatch):
 
 def test_a_chunk_in_parts_gives_the_same_step(monkeypatch):
     case = make_case("full", 300, 5, 3, missing=0.3)
-    for module in "pyem.rows.chunks", "pyem.gaussians.mixture":
-        monkeypatch.setattr(f"{module}.LONGEST", 2000)
+    monkeypatch.setattr(tuning, "LONGEST_CALL", 2000)
+    monkeypatch.setattr(tuning, "LONGEST_ITERATION_IN_C", 0)
     assert_close(parameters(case.fit()), case.textbook()[3])
     assert_close([case.model().impute(case.X)], [case.textbook()[2]])
 
@@ -132,20 +135,55 @@ def test_a_fit_starts_each_thread_once_and_leaves_none(monkeypatch):
     assert not any(thread.is_alive() for thread in started)
 
 
-def test_a_task_that_outlives_ctrl_c_cannot_wait_for_threads_that_have_gone():
-    begun, left, helper = threading.Event(), threading.Event(), []
+def test_ctrl_c_ends_an_endless_task_on_another_thread():
+    begun, helpers = threading.Event(), []
 
     def task(_):
         if threading.current_thread() is threading.main_thread():
             begun.wait()
             raise KeyboardInterrupt
-        helper.append(threading.current_thread())
+        helpers.append(threading.current_thread())
         begun.set()
-        left.wait()
-        threads.side_by_side(abs, [1, 2], 2)
+        while True:
+            threads.parallel_map(time.sleep, [0.001, 0.001], 2)
 
     with pytest.raises(KeyboardInterrupt):
-        threads.side_by_side(task, [0, 1], 2)
-    left.set()
-    helper[0].join(30)
-    assert not helper[0].is_alive()
+        threads.parallel_map(task, [0, 1], 2)
+    assert not helpers[0].is_alive()
+
+
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_tasks_within_tasks_keep_their_order_and_do_not_deadlock(count):
+    def row(i):
+        return threads.parallel_map(lambda j: 10 * i + j, range(10), count)
+
+    assert (
+        threads.parallel_map(row, range(10), count)
+        == np.arange(100).reshape(10, 10).tolist()
+    )
+
+
+def test_the_first_tasks_error_is_raised_whichever_fails_first():
+    second_failed = threading.Event()
+
+    def task(i):
+        if i == 0:
+            second_failed.wait(30)
+        second_failed.set()
+        raise ValueError(f"task {i}")
+
+    with pytest.raises(ValueError, match="task 0"):
+        threads.parallel_map(task, [0, 1], 2)
+
+
+def test_a_thread_can_fit_after_the_main_thread_has_ended():
+    """From then on, the standard library's pool refuses all work."""
+    code = """
+import threading, numpy as np, pyem
+def fit():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).normal(size=(500_000, 2))
+    print(pyem.GaussianMixture(n_jobs=2).fit(X).converged_)
+threading.Thread(target=fit).start()
+"""
+    assert python("-c", code).stdout == "True\n"

@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from ...covariance import CODES
-from ...gaussians import Mixture
+from ...gaussians import Mixture, passes
 from ...mixture import GaussianMixture
 from ...plot import player
-from ...plot.rerun import plainly
+from ...plot.rerun import run_plain_em
 from ...plot.scenes import Ending, Scene, Track
 from ...rows import Array
 from ...rows.arrays import as_parameter
@@ -151,7 +151,7 @@ def _start_mixture(state: State) -> Mixture:
 
 def _as_start(m: Mixture) -> Json:
     """Return a mixture's parameters as lists, in the form of `State.start`."""
-    parts = m.weights, m.means, m.form.public(m.covariances)
+    parts = m.weights, m.means, m.structure.public(m.covariances)
     return {
         name: part.tolist()
         for name, part in zip(("weights", "means", "covariances"), parts)
@@ -176,17 +176,17 @@ def _after_drag(state: State, part: str, j: int, to: list[float]) -> State:
     m = _start_mixture(state)
     means = m.means.copy()
     covariances = m.covariances.copy()
-    index = 0 if m.form.tied else j  # Tied components share one covariance.
+    index = 0 if m.structure.tied else j  # Tied components share one covariance.
     if part == "mean":
         means[j] = to[: m.d]
     else:
         offset = to[: m.d] - means[j]
-        matrix = m.form.matrices(covariances, m.d)[index]
+        matrix = m.structure.matrices(covariances, m.d)[index]
         squared_mahalanobis = offset @ np.linalg.solve(matrix, offset)
         # The floor keeps a drag onto the mean itself from leaving no width at all.
         covariances[index] *= max(squared_mahalanobis, 1e-4)
     return replace(
-        state, start=_as_start(Mixture(m.form, m.weights, means, covariances))
+        state, start=_as_start(Mixture(m.structure, m.weights, means, covariances))
     )
 
 
@@ -216,9 +216,9 @@ def _run_em(state: State, iterations: int) -> tuple[Scene, list[Mixture]]:
         model.set_params(
             weights_init=np.full(state.k, 1 / state.k), covariances_init=X.var() / 200
         )
-    rerun = plainly(model.set_params(fixed=state.fixed), X, iterations, None)
-    words: Any = rerun.words | {
-        "about": f"{state.about} {rerun.words['about']}".strip()
+    rerun = run_plain_em(model.set_params(fixed=state.fixed), X, iterations, None)
+    words: Any = rerun.scene_options | {
+        "about": f"{state.about} {rerun.scene_options['about']}".strip()
     }
     return scene([rerun.track], rerun.ending, **words), rerun.mixtures
 
@@ -230,7 +230,7 @@ def _probe(m: Mixture, X: Array) -> Array:
     P(j|x). They are clipped, since neither JSON nor float32 could hold every value.
     """
     # With every weight at 1, the joint p(x|j) P(j) is the density itself.
-    densities = m.replace(weights=np.ones(m.k)).each("log_joint", Rows(X))
-    joint = m.each("log_joint", Rows(X))
-    total = m.each("log_density", Rows(X))[:, None]
+    densities = passes.log_joint(m.replace(weights=np.ones(m.k)), Rows(X))
+    joint = passes.log_joint(m, Rows(X))
+    total = passes.log_densities(m, Rows(X))[:, None]
     return np.hstack((densities, total, joint - total)).clip(-1e30, 1e30)

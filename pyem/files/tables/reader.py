@@ -362,7 +362,7 @@ def _labels(cells: Cells, a: int, left_out: list[int]) -> Array:
             else:
                 distinct.add(text)
     if missing.all():
-        raise ValueError(f"{cells.place(rows[0])}: no row has a label")
+        raise ValueError(f"{cells.place(int(rows[0]))}: no row has a label")
 
     numbers = numbers[~missing]
     has_leading_zero = any(re.match(r"0\d", text) for text in distinct)

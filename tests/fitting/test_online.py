@@ -8,7 +8,7 @@ from support import assert_close, assert_identical, blobs, parameters, quietly
 
 import pyem
 from pyem import GaussianMixture
-from pyem.covariance import FORMS
+from pyem.covariance import STRUCTURES
 from pyem.errors import FitWarning
 
 
@@ -25,7 +25,7 @@ def streamed(model, X, batches=100):
 TIDY = shuffled(blobs(30_000, 3, 3, gap=2.5))
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", STRUCTURES)
 def test_one_pass_ends_near_the_batch_fit(name):
     model = GaussianMixture(3, covariance_type=name, random_state=0)
     stream = streamed(model, TIDY).score(TIDY)
@@ -34,12 +34,12 @@ def test_one_pass_ends_near_the_batch_fit(name):
 
 
 @pytest.mark.parametrize(
-    "kind", ["holes", "constant", "sum", "late", "noise", "ridge", "far"]
+    "kind", ["missing", "constant", "sum", "late", "noise", "ridge", "far"]
 )
 def test_untidy_streams(kind):
     rng, X = np.random.default_rng(0), TIDY
     X = {
-        "holes": np.where(rng.random(X.shape) < 0.1, np.nan, X),
+        "missing": np.where(rng.random(X.shape) < 0.1, np.nan, X),
         "constant": np.c_[X, np.ones(len(X))],
         "sum": np.c_[X, X.sum(axis=1)],
         "late": np.c_[X, rng.normal(size=len(X)) * (np.arange(len(X)) >= 600)],
@@ -123,7 +123,7 @@ def test_a_drift_is_followed_two_thirds_of_the_way():
     assert model.means_.item() == pytest.approx(2 / 3, abs=0.01)
 
 
-def test_a_wild_row_in_a_batch_is_named():
+def test_an_outlier_in_a_batch_is_named():
     X = pyem.datasets.faithful()
     with pytest.warns(FitWarning, match="row 272"):
         GaussianMixture(2).fit(X).partial_fit(np.r_[X, [[3, 99999]]])

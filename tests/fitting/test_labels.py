@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from support import assert_close, assert_never_falls, blobs, parameters, quietly
 
 from pyem import GaussianMixture, MixtureClassifier
-from pyem.covariance import FORMS
+from pyem.covariance import STRUCTURES
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 FEW = np.where(np.arange(150) % 50 < 5, SPECIES, -1)
@@ -21,7 +21,7 @@ FEW = np.where(np.arange(150) % 50 < 5, SPECIES, -1)
 @pytest.mark.usefixtures("instruction_set")
 class TestSteps:
     @given(
-        st.sampled_from(list(FORMS)),
+        st.sampled_from(list(STRUCTURES)),
         st.integers(1, 5),
         st.floats(0.05, 1),
         st.integers(0, 2**32),
@@ -35,7 +35,7 @@ class TestSteps:
             3, covariance_type=name, means_init=X[::50], tol=0, max_iter=5
         )
         m = quietly(model.fit, X, labels=labels).as_mixture()
-        covariances = np.broadcast_to(m.form.matrices(m.covariances, d), (3, d, d))
+        covariances = np.broadcast_to(m.structure.matrices(m.covariances, d), (3, d, d))
         logs = np.log(m.weights) + np.transpose(
             [multivariate_normal(*part).logpdf(X) for part in zip(m.means, covariances)]
         )

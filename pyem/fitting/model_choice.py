@@ -1,0 +1,197 @@
+"""The choice among many models, for `select`.
+
+`model_search` finds a rough fit of every model on the subsample. One step on all the
+rows then gives each its criteria. The best get whole fits, one after another, until no
+rough fit is near enough to overtake them.
+
+Models are ranked by the user's criterion plus two penalties. `ties` takes back what a
+model gained by sitting on tied values, and `box` charges for the noise's box.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from .. import tuning
+from ..gaussians import Mixture, driver, passes
+from ..rows.threads import thread_pool
+from . import criteria, fit, noise, outliers
+from .columns import ColumnStatistics
+from .model_search import Model, ModelSearch
+from .partitions import Partitioner
+from .result import Fit
+from .settings import Settings
+from .subsample import distinct_rows
+
+
+class Criteria(NamedTuple):
+    """One model's figures on all the rows. `selection.Candidate` explains them."""
+
+    log_likelihood: float
+    bic: float
+    aic: float
+    icl: float
+    ties: float
+    box: float
+    collapsed: bool
+    has_singleton: bool  # whether a Gaussian has one row, which could be noise instead
+
+
+class ModelChoice:
+    """Chooses among `models`, which are sorted by their noise and then by k.
+
+    `settings_for` gives a model's settings, with the same seed each time it is called.
+    """
+
+    def __init__(
+        self,
+        columns: ColumnStatistics,
+        models: list[Model],
+        criterion: str,
+        settings_for: Callable[[Model], Settings],
+    ) -> None:
+        self.columns = columns
+        self.criterion = criterion
+        self.settings_for = settings_for
+        # Drop models with more components than distinct rows. The smallest stays even
+        # so, in order that its fit can raise the error that says why none is possible.
+        distinct = len(distinct_rows(columns.rows, max(model.k for model in models)))
+        self.models = [
+            model for model in models if model.k <= max(distinct, models[0].k)
+        ]
+        # The subsample must be large enough for the model that needs the most rows.
+        largest = max(
+            self.models,
+            key=lambda m: (m.k, m.structure.correlated, not m.structure.tied),
+        )
+        self.settings = settings_for(largest)
+        self.partitioner = Partitioner.for_fit(self.settings, columns)
+        self.criteria: dict[Model, Criteria] = {}
+        self.fits: dict[Model, Fit] = {}
+
+    @thread_pool()
+    def run(self) -> tuple[dict[Model, Criteria], Fit]:
+        """Return every model's criteria, the winner's first, and the winner's fit."""
+        settings = self.settings
+        if settings.given or settings.n_starts or settings.init_method == "nearest":
+            for model in self.models:  # A user who says how to start, says it for all.
+                self._fit(model)
+        else:
+            self._fit_the_leaders(self._search())
+        winner = min(self.fits, key=self._rank)
+        self._refit_closely(winner)
+        order = sorted(
+            self.criteria, key=lambda model: (model != winner, self._rank(model))
+        )
+        return {model: self.criteria[model] for model in order}, self.fits[winner]
+
+    def _search(self) -> ModelSearch:
+        """Search every model on the subsample, and again if that lacked distant rows."""
+
+        def search() -> ModelSearch:
+            return ModelSearch(
+                self.settings,
+                self.columns,
+                self.partitioner,
+                self.models,
+                self.criterion,
+            ).run()
+
+        first, subsample = search(), self.partitioner.subsample
+        if subsample.whole:
+            return first
+        leader = first.ranked()[0].mixture
+        gaussians = leader.replace(leader.weights / leader.weights.sum()).with_box(None)
+        worst, count = outliers.distant_rows(
+            gaussians, self.columns.rows, subsample.rows
+        )
+        if not count:
+            return first
+        subsample = subsample.extended(worst.X[:count], worst.weights[:count])
+        self.partitioner = replace(self.partitioner, subsample=subsample)
+        return search()
+
+    def _fit_the_leaders(self, search: ModelSearch) -> None:
+        """Give every model its criteria, and a whole fit to each that could win."""
+        starts = {}
+        for model, result in search.results.items():
+            objective = search.problem(model).likelihood(self.columns.rows)
+            *_, batch = driver.path(
+                objective, result.mixture, max_steps=1, accelerate=False
+            )
+            stepped = batch.take(-1)
+            self.criteria[model] = self._criteria(
+                stepped.mixture, float(stepped.log_likelihood)
+            )
+            collapsed = stepped.mixture.collapsed_components
+            starts[model] = result.mixture if collapsed else stepped.mixture
+
+        could_gain = tuning.WHOLE_FIT_GAIN * search.scale
+        for model in sorted(starts, key=self._rank):
+            has_singleton, value = self._rank(model)
+            if self.fits and (has_singleton, value - could_gain) > min(
+                map(self._rank, self.fits)
+            ):
+                break
+            self._fit(model, starts[model])
+
+    def _fit(self, model: Model, start: Mixture | None = None) -> None:
+        """Fit a model, only as closely as ranking needs: a spare component crawls."""
+        settings = self.settings_for(model)
+        if settings.stopping.tol is None:
+            tol = tuning.RANKING_TOL / self.columns.rows.observations
+            tol = min(max(tol, tuning.LOOSEST_TOL), tuning.LOOSEST_RANKING_TOL)
+            settings = replace(settings, stopping=replace(settings.stopping, tol=tol))
+        self.fits[model], self.criteria[model] = self._solve(settings, start)
+
+    def _refit_closely(self, model: Model) -> None:
+        """Go on to the user's tolerance, unless a collapse then makes the fit worse."""
+        closer, figures = self._solve(
+            self.settings_for(model), self.fits[model].run.parameters
+        )
+        if figures.bic <= self.criteria[model].bic + tuning.RANKING_TOL:
+            self.fits[model], self.criteria[model] = closer, figures
+
+    def _solve(self, settings: Settings, start: Mixture | None) -> tuple[Fit, Criteria]:
+        done = fit.solve(fit.pose(settings, self.columns, self.partitioner), start)
+        return done, self._criteria(done.run.parameters, done.run.log_likelihood)
+
+    def _rank(self, model: Model) -> tuple[bool, float]:
+        """Return what models are sorted by. One with a singleton comes after the rest."""
+        figures = self.criteria[model]
+        penalised = getattr(figures, self.criterion) + figures.ties + figures.box
+        return figures.has_singleton, penalised
+
+    def _criteria(self, mixture: Mixture, log_likelihood: float) -> Criteria:
+        """Return the figures of a mixture that has this log-likelihood on all the rows."""
+        rows = self.columns.rows
+        parameters = criteria.count_parameters(mixture, mixture.d, self.settings.fixed)
+        hard = passes.log_likelihood(mixture, rows, hard=True)
+        from_ties = (
+            log_likelihood - self._without_ties(mixture) if self.columns.has_ties else 0
+        )
+        could_be_noise = self.models[-1].noise and self.models[0].k < mixture.k
+        smallest = mixture.weights.min() * rows.observations
+        return Criteria(
+            log_likelihood,
+            criteria.criterion("bic", log_likelihood, parameters, rows),
+            criteria.criterion("aic", log_likelihood, parameters, rows),
+            criteria.criterion("icl", hard, parameters, rows),
+            ties=2 * from_ties / rows.unit,
+            box=noise.box_penalty(mixture, rows),
+            collapsed=bool(mixture.collapsed_components),
+            has_singleton=could_be_noise and bool(smallest < 1.5),
+        )
+
+    def _without_ties(self, mixture: Mixture) -> float:
+        """Return the log-likelihood if each row were spread by the quantisation variance."""
+        structure, quantisation = mixture.structure, self.columns.quantisation
+        covariances = mixture.covariances + structure.from_variances(quantisation)
+        wider = Mixture(
+            structure, mixture.weights, mixture.means, covariances, box=mixture.box
+        )
+        return float(
+            passes.sums(
+                wider, self.columns.rows, quantisation=quantisation
+            ).log_likelihood
+        )
