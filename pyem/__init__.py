@@ -18,28 +18,25 @@ scikit-learn's protocol, and `files/`, `plot/` and `cli/` are what their names s
 `course/` has the homework, the playground and the checker of students' code, which
 `testing` offers to pytest.
 
-Names load on first use, so `from pyem import reference` needs nothing installed.
+The imports below are lazy: each module loads when it is first used. So
+`from pyem import reference` needs nothing installed.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from . import datasets as datasets
-    from . import em as em
-    from . import errors as errors
-    from . import fast as fast
-    from . import plot as plot
-    from . import reference as reference
-    from . import testing as testing
-    from .bayesian import BayesianGaussianMixture
-    from .classifier import MixtureClassifier
-    from .files.models import load, save
-    from .files.tables import read_table
-    from .mixture import GaussianMixture
-    from .perceptron import Perceptron
-    from .selection import select
-    from .uncertainty import bootstrap, likelihood_ratio_test
+lazy from . import datasets as datasets
+lazy from . import em as em
+lazy from . import errors as errors
+lazy from . import fast as fast
+lazy from . import plot as plot
+lazy from . import reference as reference
+lazy from . import testing as testing
+lazy from .bayesian import BayesianGaussianMixture
+lazy from .classifier import MixtureClassifier
+lazy from .files.models import load, save
+lazy from .files.tables import read_table
+lazy from .mixture import GaussianMixture
+lazy from .perceptron import Perceptron
+lazy from .selection import select
+lazy from .uncertainty import bootstrap, likelihood_ratio_test
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,29 +51,3 @@ __all__ = [
     "save",
     "select",
 ]
-
-_MODULES = ("datasets", "em", "errors", "fast", "plot", "reference", "testing")
-_HOMES = {
-    "BayesianGaussianMixture": "bayesian",
-    "GaussianMixture": "mixture",
-    "MixtureClassifier": "classifier",
-    "Perceptron": "perceptron",
-    "bootstrap": "uncertainty",
-    "likelihood_ratio_test": "uncertainty",
-    "load": "files.models",
-    "read_table": "files.tables",
-    "save": "files.models",
-    "select": "selection",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name in _MODULES:
-        return import_module(f".{name}", __name__)
-    if name in _HOMES:
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    raise AttributeError(f"module 'pyem' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, *_MODULES]

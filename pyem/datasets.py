@@ -12,10 +12,10 @@ from math import cos, pi, sin
 from pathlib import Path
 from random import Random
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .rows import Array
+lazy import numpy as np
+
+lazy from .rows import Array
 
 # The default seed, which generates the files in the repository's data folder.
 SEED = 150
@@ -35,7 +35,7 @@ _DIGITS = """
 """
 
 
-def two_gauss(seed: int = SEED) -> "Array":
+def two_gauss(seed: int = SEED) -> Array:
     """Return points from two round Gaussians, with the shape (500, 2).
 
     The first 250 lie about (-1, 0) with sigma 0.5, and the rest about (1.5, 1) with
@@ -44,7 +44,7 @@ def two_gauss(seed: int = SEED) -> "Array":
     return _array("two_gauss", seed)
 
 
-def annulus(seed: int = SEED) -> "Array":
+def annulus(seed: int = SEED) -> Array:
     """Return points in a ring about the origin, with the shape (500, 2).
 
     The angle is uniform, and the radius is uniform between 1 and 2.
@@ -52,7 +52,7 @@ def annulus(seed: int = SEED) -> "Array":
     return _array("annulus", seed)
 
 
-def one_gauss(seed: int = SEED) -> "Array":
+def one_gauss(seed: int = SEED) -> Array:
     """Return points that fill the hole of the ring, with the shape (500, 2).
 
     They come from one round Gaussian about the origin, with sigma 0.4.
@@ -60,7 +60,7 @@ def one_gauss(seed: int = SEED) -> "Array":
     return _array("one_gauss", seed)
 
 
-def labeled(seed: int = SEED) -> "Array":
+def labeled(seed: int = SEED) -> Array:
     """Return shuffled rows of x, y and class, with the shape (1000, 3).
 
     The points of `annulus` have the class +1, and those of `one_gauss` have -1.
@@ -68,7 +68,7 @@ def labeled(seed: int = SEED) -> "Array":
     return _array("labeled", seed)
 
 
-def images(seed: int = SEED) -> "Array":
+def images(seed: int = SEED) -> Array:
     """Return noisy images of 8 x 8 bits, one in each row, with the shape (200, 64).
 
     They show the digits 0, 1, 7 and 4 in turn. Each bit is flipped with a probability
@@ -77,7 +77,7 @@ def images(seed: int = SEED) -> "Array":
     return _array("images", seed)
 
 
-def faithful() -> "Array":
+def faithful() -> Array:
     """Return 272 eruptions of the Old Faithful geyser, with the shape (272, 2).
 
     The columns are the minutes that an eruption lasted, and the minutes until the next.
@@ -142,7 +142,5 @@ def _gaussian_points(
     return [[sigma * inverse_cdf(uniform()) + mu for mu in (x, y)] for _ in range(n)]
 
 
-def _array(name: str, seed: int) -> "Array":
-    import numpy as np
-
+def _array(name: str, seed: int) -> Array:
     return np.array(rows(name, seed), float)

@@ -12,6 +12,8 @@ from html import escape
 from math import log10
 from typing import Any, NamedTuple
 
+lazy from tqdm import tqdm
+
 # The most rows of a table, and columns of data, that a reader can take in at a glance.
 MOST_ROWS = 12
 MOST_COLUMNS = 8
@@ -34,7 +36,7 @@ class Summary(NamedTuple):
         title = self.title and f"{self.title}\n"
         return "\n".join(filter(None, (title, *lines, self.footnote)))
 
-    def shortened(self) -> "Summary":
+    def shortened(self) -> Summary:
         """Return the table cut to MOST_ROWS rows under its header, if it is longer.
 
         The first rows and the last two are kept, with a row of "..." between them.
@@ -114,8 +116,6 @@ def progress_bar(
     if not shown:
         yield lambda result: result
         return
-    from tqdm import tqdm
-
     with tqdm(total=total, unit=unit, leave=False, delay=delay) as bar:
 
         def tick(result: Any) -> Any:

@@ -1,18 +1,18 @@
-"""EM for any model. `loop` is the algorithm; the rest records it and stops it."""
+"""EM for any model. `loop` is the algorithm; the rest records it and stops it.
+
+In the signatures, P is the type of a model's parameters, which the notes call a
+hypothesis h. E is the type of the hidden data's expectations, which are all that Q needs.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Generic, TypeVar
 
 from .display import Summary, brief, outcome
 
-P = TypeVar("P")  # parameters: a hypothesis h
-E = TypeVar("E")  # expectations of the hidden data, which are all that Q needs
 
-
-def loop(
+def loop[P, E](
     e_step: Callable[[P], tuple[E, float]], m_step: Callable[[E], P], h: P
 ) -> Iterator[tuple[P, float]]:
     """Each hypothesis h in turn, with its log-likelihood ln P(X|h), which never falls.
@@ -26,7 +26,7 @@ def loop(
 
 
 @dataclass(slots=True)
-class Step(Generic[P]):
+class Step[P]:
     """Parameters, and the log-likelihood of those same parameters."""
 
     parameters: P
@@ -43,7 +43,7 @@ class LikelihoodFell(ValueError):
     """EM never lowers the likelihood, so the E-step or the M-step is wrong."""
 
 
-def run(
+def run[P, E](
     e_step: Callable[[P], tuple[E, float]],
     m_step: Callable[[E], P],
     start: P,
@@ -51,7 +51,7 @@ def run(
     tol: float = 1e-12,
     max_iter: int = 1000,
     log_prior: Callable[[P], float] | None = None,
-) -> "Run[P]":
+) -> Run[P]:
     """Iterate until less than `tol` of log-likelihood seems left to gain.
 
     `tol=0` takes exactly `max_iter` steps. With `log_prior`, the M-step should
@@ -62,7 +62,7 @@ def run(
     return Run(steps(e_step, m_step, start, log_prior=log_prior), tol).until(max_iter)
 
 
-def steps(
+def steps[P, E](
     e_step: Callable[[P], tuple[E, float]],
     m_step: Callable[[E], P],
     start: P,
@@ -74,7 +74,7 @@ def steps(
         yield Step(h, float(log_likelihood), log_prior(h) if log_prior else 0.0)
 
 
-class Run(Generic[P]):
+class Run[P]:
     """Takes steps on demand, records them, and knows when to stop.
 
     `history` has a Step for the start and for each iteration. If more than `keep`
@@ -139,7 +139,7 @@ class Run(Generic[P]):
         self.tol = tol
         self.converged = self._spent or (tol > 0 and _settled(self.values, tol))
 
-    def until(self, max_iter: int) -> "Run[P]":
+    def until(self, max_iter: int) -> Run[P]:
         """Go on until convergence, or until `max_iter` iterations in all."""
         while not self.ended and len(self.history) <= max_iter:
             self._record(next(self._source))

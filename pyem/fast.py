@@ -172,7 +172,7 @@ def as_mixture(components: Gaussians, d: int) -> Mixture:
     """Check a list of Gaussians in d dimensions, and return it as a Mixture."""
     try:
         means, sigmas, priors = zip(*components, strict=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("expected one or more Gaussian(mean, sigma, prior)") from None
     k = len(means)
     sigma = as_parameter(sigmas, "the sigmas", (k,))

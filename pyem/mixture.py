@@ -229,7 +229,7 @@ class GaussianMixture(Density):
             warn(*warning)
         return self
 
-    def marginal(self, columns: Iterable[int | str]) -> "GaussianMixture":
+    def marginal(self, columns: Iterable[int | str]) -> GaussianMixture:
         """Return the mixture of only these columns, given by number or by name."""
         kept, mixture = self._column_numbers(columns), self.as_mixture()
         model = self._derived(mixture.marginal(kept), kept)
@@ -241,7 +241,7 @@ class GaussianMixture(Density):
             model.redundant_columns_ = np.flatnonzero(redundant).tolist()
         return model
 
-    def condition(self, values: Mapping[Any, float]) -> "GaussianMixture":
+    def condition(self, values: Mapping[Any, float]) -> GaussianMixture:
         """Return the mixture of the other columns, given some as {column: value}."""
         if not hasattr(values, "items"):
             raise ValueError("condition takes a dict, such as {1: 4.5}")
@@ -306,7 +306,7 @@ class GaussianMixture(Density):
             raise ValueError("give one or more columns, each once")
         return np.array(numbers)
 
-    def _derived(self, mixture: Mixture, columns: Array) -> "GaussianMixture":
+    def _derived(self, mixture: Mixture, columns: Array) -> GaussianMixture:
         """Return a model that holds this mixture of some of this model's columns."""
         # Equal volumes, shapes or axes need not stay equal in fewer columns.
         structure = mixture.structure

@@ -15,6 +15,7 @@ from ..course.checking.results import Report
 from ..display import Summary
 from ..files.writing import check_outputs, replacing, write_csv
 from .options import AddArgument, nonempty_path, positive_number, whole_number
+lazy from ..course.checking import traces
 
 EXAMPLES = [
     "student.py",
@@ -115,8 +116,6 @@ def _class_summary(reports: list[Report]) -> str:
 
 def _check_trace(args: Namespace) -> int:
     """Check a table of iterations against `args.data`, and return the exit status."""
-    from ..course.checking import traces
-
     if not args.data:
         Path(args.file).stat()  # If the file does not exist, report that instead.
         raise ValueError(f"{args.file} is not Python, so it needs --data FILE")

@@ -23,6 +23,8 @@ from .options import (
     positive_number,
     whole_number,
 )
+lazy from ..examples import pictures
+lazy from ..plot import drawing, save
 
 EXAMPLES = ["linkage --plot bound.png", "full --data points.csv -k 3 --plot run.png"]
 # The examples in the first tuple can run on the user's data. Those in the second
@@ -60,9 +62,6 @@ def run(args: Namespace) -> None:
     if not suffix:
         note(f"--plot {args.name}.png draws it. The code is {module.__file__}")
         return
-    from ..examples import pictures
-    from ..plot import drawing, save
-
     if suffix in ANIMATIONS:
         pictures.animate_means(shown).save(args.plot)
     else:

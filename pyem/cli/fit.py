@@ -36,6 +36,8 @@ from .options import (
     plot_suffix,
     whole_number,
 )
+lazy from .. import plot
+lazy from ..plot.drawing import new_figure
 
 EXAMPLES = [
     "points.csv -k 3 --out model.json --plot clusters.png",
@@ -206,9 +208,6 @@ def _draw(
 
     If there was a selection, a picture has its criterion plotted beside the model.
     """
-    from .. import plot
-    from ..plot.drawing import new_figure
-
     if animated:
         plot.animate(model, table, sample_weight=table.weights).save(name)
         return

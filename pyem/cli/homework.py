@@ -13,6 +13,7 @@ from types import ModuleType
 from ..course import homework, starter
 from ..datasets import SEED
 from .options import AddArgument, can_draw, nonempty_path, whole_number
+lazy from ..course import pictures
 
 EXAMPLES = ["--out results --seed 3", "--starter handout --seed 7"]
 
@@ -64,8 +65,6 @@ def run(args: Namespace) -> None:
     out = Path(args.out)
     results = homework.run(em, out, args.seed or 0, args.data and Path(args.data))
     if can_draw():
-        from ..course import pictures
-
         pictures.draw(*results, out)
         print(
             f"\nThe pictures and tables are in {out}. To watch, open its player.html."

@@ -23,8 +23,6 @@ class Classifier(Estimator):
     """
 
     classes_: Array
-    # Before version 1.6, scikit-learn recognises a classifier by this attribute.
-    _estimator_type = "classifier"
 
     def predict(self, X: Any) -> Array:
         raise NotImplementedError

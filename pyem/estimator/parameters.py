@@ -74,7 +74,7 @@ class _Part:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name.removesuffix("_")
 
-    def __get__(self, model: "Parameters", owner: type | None = None) -> Array:
+    def __get__(self, model: Parameters, owner: type | None = None) -> Array:
         if model is None:
             return self
         assigned = vars(model).get("_assigned", {})
@@ -95,7 +95,7 @@ class _Part:
         view.flags.writeable = False
         return view
 
-    def __set__(self, model: "Parameters", value: Any) -> None:
+    def __set__(self, model: Parameters, value: Any) -> None:
         assigned = dict(vars(model).get("_assigned", {}))
         assigned.pop(self.name, None)
         vars(model)["_assigned"] = assigned | {self.name: as_numbers(value, self.name)}

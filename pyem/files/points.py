@@ -11,6 +11,8 @@ from math import isfinite
 from pathlib import Path
 
 from .writing import AnyPath
+lazy from ..rows.arrays import as_dense
+lazy from .tables import read_table
 
 
 def read_points(path: AnyPath, report: Callable[[str], None]) -> list[list[float]]:
@@ -21,9 +23,6 @@ def read_points(path: AnyPath, report: Callable[[str], None]) -> list[list[float
     """
     if not find_spec("numpy"):
         return _read_without_numpy(path, report)
-    from ..rows.arrays import as_dense
-    from .tables import read_table
-
     table = read_table(path)
     for note in table.notes:
         report(f"{path}: {note}")

@@ -57,7 +57,7 @@ class Groups:
         problem: Problem,
         partitions: Sequence[Partition],
         fixed_means: bool = False,
-    ) -> "Groups":
+    ) -> Groups:
         """Return a batch, for these partitions of the subsample.
 
         With `fixed_means`, each group's mean is its partition's centre.
@@ -69,7 +69,7 @@ class Groups:
     @classmethod
     def of_mixture(
         cls, problem: Problem, mixture: Mixture, rows: Rows | None = None
-    ) -> "Groups":
+    ) -> Groups:
         """Return the groups that a mixture's plain E-step makes of these rows, or of all."""
         rows = rows or problem.rows_for_evidence
         objective = replace(problem.likelihood(rows), prior=None)

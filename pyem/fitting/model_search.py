@@ -77,7 +77,7 @@ class ModelSearch:
         self._fresh: dict[tuple[int, bool], list[Partition]] = {}
         self._tried: set[tuple[Model, Partition]] = set()
 
-    def run(self) -> "ModelSearch":
+    def run(self) -> ModelSearch:
         self._try_every_model()
         for _ in range(tuning.MOST_REFINEMENTS):
             waiting = [result for result in self._leaders() if not result.refined]

@@ -75,7 +75,7 @@ class NoiseRows(NamedTuple):
     outliers: list[int]  # the same, of those outside the box
     outlier_weight: float  # of all those outside the box
 
-    def joined(self, later: "NoiseRows") -> "NoiseRows":
+    def joined(self, later: NoiseRows) -> NoiseRows:
         return NoiseRows(
             self.total + later.total,
             (self.first + later.first)[:MOST_NAMED],

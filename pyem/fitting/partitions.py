@@ -87,7 +87,7 @@ class Partitioner:
     seed: int  # for the shared work, which must not depend on who asks for it first
 
     @classmethod
-    def for_fit(cls, settings: Settings, columns: ColumnStatistics) -> "Partitioner":
+    def for_fit(cls, settings: Settings, columns: ColumnStatistics) -> Partitioner:
         """Draw rows enough to estimate every component, and more where they are cheap."""
         rows, k, structure = columns.rows, settings.k, settings.structure
         narrow = rows.d < tuning.NARROW_COLUMNS

@@ -41,7 +41,7 @@ class Redundancy:
         spread: Array,
         constant: Array,
         sums: bool,
-    ) -> "Redundancy | None":
+    ) -> Redundancy | None:
         """Return the redundancy of these rows, or None if they have none.
 
         X is some of the rows. `median`, `spread` and the mask `constant` describe the
@@ -70,7 +70,7 @@ class Redundancy:
     @classmethod
     def in_new_rows(
         cls, mixture: Mixture, columns: list[int], rows: Rows
-    ) -> "tuple[Mixture, Redundancy | None]":
+    ) -> tuple[Mixture, Redundancy | None]:
         """Check whether a fitted mixture's redundant `columns` are so in new rows too.
 
         Returns the mixture, widened in any that are not, and the redundancy of the rest.

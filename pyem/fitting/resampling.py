@@ -10,7 +10,6 @@ import operator
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,10 +22,8 @@ from ..rows.threads import fold_in_order, thread_count
 from . import final, fit, initialise
 from .settings import GivenStart, Settings
 
-T = TypeVar("T")
 
-
-def repeated(
+def repeated[T](
     task: Callable[[np.random.Generator, int], Iterable[T]],
     count: int,
     rng: np.random.Generator,

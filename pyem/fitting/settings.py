@@ -48,7 +48,7 @@ class GivenStart:
     def __bool__(self) -> bool:
         return bool(self.parts)
 
-    def only(self, columns: Array, structure: Structure) -> "GivenStart":
+    def only(self, columns: Array, structure: Structure) -> GivenStart:
         """Return the same start in only the columns with these numbers."""
         means, covariances = self.means, self.covariances
         return GivenStart(

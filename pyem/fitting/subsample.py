@@ -31,7 +31,7 @@ class Subsample:
     whole: bool  # whether it has every row of the source
 
     @classmethod
-    def take(cls, rows: Rows, size: int, k: int, seed: int) -> "Subsample":
+    def take(cls, rows: Rows, size: int, k: int, seed: int) -> Subsample:
         """Draw `size` rows, or take them all if there are at most twice that many.
 
         The result has at least k distinct rows, or else TooFewPoints is raised.
@@ -58,7 +58,7 @@ class Subsample:
     def rows(self) -> Rows:
         return Rows(self.X, self.weights, self.source.names, self.source.n_jobs)
 
-    def extended(self, X: Array, weights: Array) -> "Subsample":
+    def extended(self, X: Array, weights: Array) -> Subsample:
         """Return it with more of the source's rows, which have these weights there."""
         if self.whole:
             return self

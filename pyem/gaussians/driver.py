@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+lazy from tqdm import tqdm
 
 from .. import em, tuning
 from .._kernel import steps
@@ -256,7 +257,7 @@ class Run(em.Run[Mixture]):
     def ended(self) -> bool:
         return self.converged or (self._stop_at_collapse and self.has_new_collapse)
 
-    def finish(self) -> "Run":
+    def finish(self) -> Run:
         """Take steps until the run converges, collapses or reaches `max_iter`."""
         stopping, weight = self.stopping, self.objective.rows.total_weight
         self.tol = (
@@ -323,8 +324,6 @@ def progress(interval: int) -> Iterator[Watcher | None]:
     if not interval:
         yield None
         return
-    from tqdm import tqdm
-
     with tqdm(desc="EM", unit=" steps", leave=False) as bar:
 
         def watcher(step: em.Step[Mixture]) -> None:

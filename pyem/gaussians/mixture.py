@@ -82,7 +82,7 @@ class Mixture:
         covariances: Array,
         box: Array | None = None,
         rounds: int = tuning.ROUNDS_TO_CONVERGE,
-    ) -> "Mixture":
+    ) -> Mixture:
         """Return the mixture of this structure that is nearest to these parameters.
 
         They change only if the structure needs equal volumes, shapes or axes, which are
@@ -99,7 +99,7 @@ class Mixture:
         return mixture
 
     @classmethod
-    def around(cls, centres: Array) -> "Mixture":
+    def around(cls, centres: Array) -> Mixture:
         """Return equal spheres about centres (k, d), so that passes can do k-means.
 
         A row's likeliest component is then its nearest centre, and its ln p(x|j) P(j)
@@ -172,7 +172,7 @@ class Mixture:
 
     def replace(
         self, weights: Array | None = None, means: Array | None = None
-    ) -> "Mixture":
+    ) -> Mixture:
         """Return a mixture with these weights or means, and a copy of any not given.
 
         It shares the covariances, and has no component marked as collapsed.
@@ -189,13 +189,13 @@ class Mixture:
             self.decomposition,
         )
 
-    def with_box(self, box: Array | None) -> "Mixture":
+    def with_box(self, box: Array | None) -> Mixture:
         """Return a copy whose noise has this box, or that has no noise."""
         new = self.replace()
         new.box = box
         return new
 
-    def reordered(self, order: list[int]) -> "Mixture":
+    def reordered(self, order: list[int]) -> Mixture:
         """Return the mixture of the components with these numbers, in this order."""
         own = [0] if self.structure.tied else order
         return Mixture(
@@ -208,7 +208,7 @@ class Mixture:
             box=self.box,
         )
 
-    def marginal(self, columns: Array) -> "Mixture":
+    def marginal(self, columns: Array) -> Mixture:
         """Return the distribution of only the columns with these numbers."""
         means = np.ascontiguousarray(self.means[:, columns])
         covariances = self.structure.marginal(self.covariances, columns)
@@ -217,7 +217,7 @@ class Mixture:
 
     def conditional(
         self, given: Array, values: Array, rest: Array, weights: Array
-    ) -> "Mixture":
+    ) -> Mixture:
         """Return the distribution of the `rest` of the columns, given some `values`.
 
         `given` has those values' column numbers. The new `weights` (k,) must be the
@@ -264,17 +264,17 @@ class Mixture:
     # Batches
 
     @classmethod
-    def batch(cls, mixtures: Sequence["Mixture"]) -> "Mixture":
+    def batch(cls, mixtures: Sequence[Mixture]) -> Mixture:
         """Return one batch of these mixtures, any of which may itself be a batch."""
         first = mixtures[0]
         packed = np.vstack([mixture.packed for mixture in mixtures])
         return cls.unpack(first.structure, first.layout, packed, first.box)
 
-    def __getitem__(self, index: int | slice | list[int] | None) -> "Mixture":
+    def __getitem__(self, index: int | slice | list[int] | None) -> Mixture:
         """Return one mixture of a batch, or a smaller batch. None makes a batch of 1."""
         return self.unpack(self.structure, self.layout, self.packed[index], self.box)
 
-    def __iter__(self) -> Iterator["Mixture"]:
+    def __iter__(self) -> Iterator[Mixture]:
         """Yield the mixtures of a batch. This is quicker than indexing each."""
         parts = self.layout.unpack(self.packed)
         for weights, means, covariances, scales, _, variances, axes, collapsed in zip(
@@ -318,7 +318,7 @@ class Mixture:
     @classmethod
     def unpack(
         cls, structure: Structure, layout: Layout, packed: Array, box: Array | None
-    ) -> "Mixture":
+    ) -> Mixture:
         """Return the mixture, or the batch, whose arrays are views of `packed`."""
         parts = layout.unpack(packed)
         mixture = cls(

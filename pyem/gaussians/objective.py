@@ -49,7 +49,7 @@ class Iterate(NamedTuple):
         """The objective's value."""
         return self.log_likelihood + self.log_prior
 
-    def take(self, index: int | list[int]) -> "Iterate":
+    def take(self, index: int | list[int]) -> Iterate:
         """Return one iterate of a batch, or a smaller batch."""
         sums = Sums(
             self.sums.structure, self.sums.centres[index], self.sums.flat[index]
@@ -57,7 +57,7 @@ class Iterate(NamedTuple):
         return Iterate(self.mixture[index], sums, *(part[index] for part in self[2:]))
 
     @classmethod
-    def batch(cls, iterates: "list[Iterate]") -> "Iterate":
+    def batch(cls, iterates: list[Iterate]) -> Iterate:
         """Return one batch of these iterates, any of which may itself be a batch."""
         mixtures, sums, *numbers = zip(*iterates)
         mixture = Mixture.batch(mixtures)

@@ -281,7 +281,7 @@ class Partition:
     centres: Array
 
     @classmethod
-    def of(cls, membership: Array, k: int, X: Array) -> "Partition":
+    def of(cls, membership: Array, k: int, X: Array) -> Partition:
         """Return the partition of X (n, d) that has a row of each group for a centre."""
         if membership.ndim == 2:
             return cls(membership, X[membership.argmax(axis=1)])

@@ -9,6 +9,7 @@ otherwise read a name that holds $ signs as mathematics.
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from ..display import printable
 from ..rows import Array
@@ -113,8 +114,6 @@ def legend(ax: Any, handles: list[Any], labels: list[str], **options: Any) -> No
 
 def new_figure(width: float, height: float) -> Any:
     """Return a figure of this size in inches, which needs no display and no pyplot."""
-    from matplotlib.figure import Figure
-
     return Figure((width, height), layout="constrained")
 
 

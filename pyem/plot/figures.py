@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import pyplot
 
 from ..display import default_names
 from ..estimator.labels import known_labels
@@ -346,8 +347,6 @@ def _axes(ax: Any) -> Any:
         if not hasattr(ax, "plot") or not hasattr(ax, "figure"):
             raise ValueError(f"ax must be matplotlib axes, not {type(ax).__name__}")
         return ax
-    from matplotlib import pyplot
-
     return pyplot.subplots(layout="constrained")[1]
 
 

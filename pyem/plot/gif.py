@@ -11,6 +11,8 @@ from textwrap import fill
 from typing import IO, Any
 
 import numpy as np
+lazy from matplotlib.backends.backend_agg import FigureCanvasAgg
+lazy from PIL import Image
 
 from . import drawing
 from .drawing import BELL, CIRCLE, GREY, LITERAL_TEXT, apply_outline, colour
@@ -35,9 +37,6 @@ def _frame_images(scene: Scene) -> Iterator[Any]:
     The axes are drawn once and saved as a background. Each frame restores that
     background, and draws only what changes.
     """
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
-
     (track,) = scene.tracks
     outlines = scene.outlines(track)
     colours = scene.colours(track)

@@ -20,6 +20,7 @@ from ..reference import Collapse
 from . import gif, scenes
 from .mixtures import drawn_run
 from .scenes import Ending, Scene, Track
+lazy from .rerun import run_plain_em
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,6 @@ def animate(
         It shows inline in a notebook, and its `save` writes .html or .gif.
     """
     if hasattr(model, "as_mixture"):
-        from .rerun import run_plain_em
-
         _, track, ending, scene_options = run_plain_em(
             model, X, iterations, sample_weight
         )

@@ -76,7 +76,7 @@ class Scene:
         ending: Ending | None = None,
         weights: Any = None,
         **more: Any,
-    ) -> "Scene":
+    ) -> Scene:
         """Build the scene for one run on the points X, of shape (n, 1) or (n, 2).
 
         Up to MOST_POINTS rows are picked, with their `weights`, and the complete ones

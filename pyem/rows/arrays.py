@@ -47,7 +47,7 @@ def as_numbers(values: Any, name: str) -> Array:
     for column, cells in zip(column_names(values) or columns, array.T):
         try:
             cells.astype(np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"{name}'s column {column!r} must hold numbers") from None
     try:
         return array.astype(np.float64)

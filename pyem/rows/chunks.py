@@ -14,15 +14,13 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import tuning
 from . import Array, cost, readable
 from .threads import fold_in_order, stop_if_interrupted, thread_count
-
-T = TypeVar("T")
 
 BLOCK = 128  # The kernel takes rows in blocks of this many, so chunks are multiples.
 
@@ -119,7 +117,7 @@ class Rows:
         view.names = [self.names[a] for a in columns]
         return view
 
-    def some(self, numbers: Array, fractions: Array | None = None) -> "Rows":
+    def some(self, numbers: Array, fractions: Array | None = None) -> Rows:
         """Return a copy of the rows with these numbers, or of a fraction of each."""
         weights = None if self.weights is None else self.weights[numbers]
         if fractions is not None:
@@ -129,7 +127,7 @@ class Rows:
             part.observations = max(part.total_weight / self.unit, 1)
         return part
 
-    def reweighted(self, weights: Array) -> "Rows":
+    def reweighted(self, weights: Array) -> Rows:
         """Return the same rows with other weights, for the same sample size."""
         other = Rows(self.X, weights, self.names, self.n_jobs)
         other.columns, other.observations = self.columns, self.observations
@@ -147,7 +145,7 @@ class Rows:
         weights = None if self.weights is None else self.weights[first:end]
         return Chunk(X, weights, self.start + first, self.names)
 
-    def fold(
+    def fold[T](
         self,
         function: Callable[[Chunk], T],
         row_cost: float = 0,

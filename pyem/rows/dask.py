@@ -18,7 +18,7 @@ import numpy as np
 
 from . import Array
 from .arrays import as_matrix, as_numbers, as_weights, column_names, is_dask
-from .chunks import Chunk, Rows, T
+from .chunks import Chunk, Rows
 
 
 class DaskRows(Rows):
@@ -55,7 +55,7 @@ class DaskRows(Rows):
         job = dask.delayed(_Job(self.columns, self.names, method, arguments))
         return [job(*block) for _, block in self._blocks]
 
-    def fold(
+    def fold[T](
         self,
         function: Callable[[Chunk], T],
         row_cost: float = 0,
@@ -114,6 +114,6 @@ class _Job:
         return getattr(rows, self.method)(*self.arguments)
 
 
-def _reduce(combine: Callable[[T, T], T], first: T, *others: T) -> T:
+def _reduce[T](combine: Callable[[T, T], T], first: T, *others: T) -> T:
     # `combine` may work in place, and Dask may need `first` again if a worker is lost.
     return functools.reduce(combine, others, copy.deepcopy(first))

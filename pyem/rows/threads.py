@@ -17,13 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-S = TypeVar("S")
-T = TypeVar("T")
+lazy from concurrent.futures import Future, ThreadPoolExecutor
 
 _local = threading.local()  # Its `pool` is the one that this thread works for, if any.
 
@@ -36,10 +30,7 @@ def thread_count(n_jobs: int | None) -> int:
     """
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    if hasattr(os, "sched_getaffinity"):
-        cpus = len(os.sched_getaffinity(0))
-    else:
-        cpus = os.cpu_count() or 1
+    cpus = os.process_cpu_count() or 1
     cpus = min(cpus, cpu_quota() or cpus)
     if n_jobs is not None:
         return max(1, cpus + 1 + n_jobs)
@@ -69,15 +60,13 @@ class _Pool:
         self.executor: ThreadPoolExecutor | None = None
         self.closed = False
 
-    def offer(self, job: Callable[[], None], threads: int) -> "Future[None] | None":
+    def offer(self, job: Callable[[], None], threads: int) -> Future[None] | None:
         """Queue a job for the threads other than the caller's.
 
         Returns None if the executor refuses, as it does once Python has begun to exit.
         """
         try:
             if self.executor is None:
-                from concurrent.futures import ThreadPoolExecutor
-
                 self.executor = ThreadPoolExecutor(
                     threads - 1, initializer=setattr, initargs=(_local, "pool", self)
                 )
@@ -114,7 +103,7 @@ def stop_if_interrupted() -> None:
         raise InterruptedError
 
 
-class _OrderedFold(Generic[T]):
+class _OrderedFold[T]:
     """Hands out numbered tasks to any thread, and combines their results in order."""
 
     total: T
@@ -151,7 +140,7 @@ class _OrderedFold(Generic[T]):
                 self.combined += 1
 
 
-def fold_in_order(
+def fold_in_order[T](
     task: Callable[[int], T], count: int, combine: Callable[[T, T], T], threads: int
 ) -> T:
     """Return combine(combine(task(0), task(1)), task(2))... for `count` tasks.
@@ -174,7 +163,7 @@ def fold_in_order(
     return fold.total
 
 
-def parallel_map(
+def parallel_map[S, T](
     function: Callable[[S], T], items: Sequence[S], threads: int
 ) -> list[T]:
     """Return the list of `function` of each item, computed on so many threads."""

@@ -136,9 +136,8 @@ def test_a_bad_number_written_into_a_model_is_an_error(name, value):
 
 
 @pytest.mark.parametrize("model", [Perceptron(), MixtureClassifier()], ids=repr)
-def test_old_and_new_scikit_learn_know_a_classifier(model):
+def test_scikit_learn_knows_a_classifier(model):
     assert is_classifier(model)
-    assert model._estimator_type == "classifier"  # All that 1.4 and 1.5 look at
 
 
 def test_set_fit_request_routes_metadata_and_survives_a_clone():

@@ -40,7 +40,7 @@ def test_threads_change_no_bit(name):
 
 
 def test_default_threads_respect_affinity_and_omp(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 6)
     for value, expected in ("", 6), ("2", 2), ("4,2", 4), ("64", 6), ("many", 6):
         monkeypatch.setenv("OMP_NUM_THREADS", value)
         assert chunks.thread_count(None) == expected

@@ -38,7 +38,7 @@ def numbers(value: Any) -> Array | None:
             raise Unreadable(f"{ALIASED}\n\n{known(ALIASED, UNALIAS)}")
     try:
         return None if value is None else np.array(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -227,7 +227,7 @@ class Perceptron(Trial):
                 _parallel(self.theirs(case)[0], rule.unit(case))
                 for case in list(self.cases())[:4]
             )
-        except (Failure, Unreadable):
+        except Failure, Unreadable:
             return False
 
     def diagnose(self, failure: Failure, case: TrainingSet) -> Failure:

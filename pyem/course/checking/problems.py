@@ -85,21 +85,21 @@ class Case:
     skew: float = 0  # the correlation of each pair of columns; 0 gives circles
 
     @classmethod
-    def of(cls, problem: Problem) -> "Case":
+    def of(cls, problem: Problem) -> Case:
         points, means, sigmas, priors = (np.array(part, float) for part in problem)
         return cls(points, means, sigmas, priors)
 
-    def after(self, step: Answer) -> "Case":
+    def after(self, step: Answer) -> Case:
         """Return a case with the same points, and the parameters that `step` found."""
         return Case(self.points, step["mean"], step["sigma"], step["prior"])
 
-    def sharing(self, posteriors: Array) -> "Case":
+    def sharing(self, posteriors: Array) -> Case:
         """Return a copy with these `posteriors`, (n, k), in place of the right ones."""
         case = replace(self)
         vars(case)["posteriors"] = posteriors
         return case
 
-    def with_a_far_point(self) -> "Case":
+    def with_a_far_point(self) -> Case:
         """Return a copy with one more point, so far off that it has a density of 0."""
         return replace(
             self, points=np.vstack((self.points, self.points[0].round() + 1000))

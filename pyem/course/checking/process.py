@@ -74,7 +74,7 @@ def _run(job: Job, context: Any) -> str | None:
                 part = message
             else:
                 job.done[part] = message
-    except (EOFError, OSError):
+    except EOFError, OSError:
         pass
     finally:
         stop(process)

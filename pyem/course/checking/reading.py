@@ -263,7 +263,7 @@ def _by_position(function: Function, usual: list[str]) -> Assignment | None:
 def _parameters(function: Function) -> list[inspect.Parameter]:
     try:
         return list(_signature(function).parameters.values())
-    except (TypeError, ValueError):  # A class that is written in C may have none.
+    except TypeError, ValueError:  # A class that is written in C may have none.
         return []
 
 

@@ -60,7 +60,7 @@ def pieces(path: Path) -> dict[str, str]:
     try:
         cells = json.loads(path.read_bytes())["cells"]
         code = ["".join(c["source"]) for c in cells if c["cell_type"] == "code"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise ValueError(f"{path.name} is not a Jupyter notebook") from None
     # A line that starts with % or ! is for IPython, so it is replaced with `pass`.
     plain = (
@@ -73,7 +73,7 @@ def text_of(path: Path) -> str:
     """Return all of a file's code as one text, or "" if it cannot be read."""
     try:
         return "\n".join(pieces(path).values())
-    except (OSError, ValueError, SyntaxError):  # Loading it will say why.
+    except OSError, ValueError, SyntaxError:  # Loading it will say why.
         return ""
 
 
