@@ -7,11 +7,12 @@
        xbar_j = c_j + SUM r (x - c_j) / N_j
        W_j   = SUM r (x - c_j)(x - c_j)' - N_j (xbar_j - c_j)(xbar_j - c_j)'
 
-   with the mean xbar_j and the covariance W_j / N_j. W_j is called the scatter. A prior of kappa
-   points at m, and of nu points with the scatter S, changes these to
+   with the mean xbar_j and the covariance W_j / N_j. W_j is called the scatter. A prior adds kappa
+   imaginary points at m to each mean, and n0 imaginary points with the scatter S to each
+   covariance. (n0 is not its degrees of freedom: see pyem/gaussians/prior.py.) That gives
 
        mean_j       = (N_j xbar_j + kappa m) / (N_j + kappa)
-       covariance_j = (W_j + S + kappa N_j / (N_j + kappa) (xbar_j - m)(xbar_j - m)') / (N_j + nu)
+       covariance_j = (W_j + S + kappa N_j / (N_j + kappa) (xbar_j - m)(xbar_j - m)') / (N_j + n0)
 
    pyem_estimate computes those. pyem_restrict then applies the options that limit them. */
 #include "packed.h"

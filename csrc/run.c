@@ -1,4 +1,4 @@
-/* EM's loop, for data so small that Python would take longer over a step than the step does.
+/* EM's loop, for iterations too short to share among threads, where Python's overhead counts.
 
    pyem/gaussians/driver.py has the same loop in Python. The two call the same functions in the same
    order, so they take the same steps, and a test holds them to that. */

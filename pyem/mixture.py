@@ -24,11 +24,11 @@ from .fitting.result import Fit, Iteration
 from .fitting.settings import GivenStart, Settings, check_size
 from .fitting.subsample import TooFewPoints
 from .gaussians import Mixture, passes
+from .gaussians.prior import BY_NAME as PRIORS
 from .rows import Array, arrays
 from .rows.threads import thread_pool
 
 PARTS = "weights", "means", "covariances"
-PRIORS = None, "conjugate"  # `fitting.problem.Problem.prior` turns a name into a prior.
 
 
 class GaussianMixture(Density):
@@ -41,7 +41,10 @@ class GaussianMixture(Density):
         Or any of mclust's fourteen codes, such as "VVE".
     tol : float or None
         Stop when less than this much log-likelihood a point is left to gain. None
-        chooses from 1e-10 to 1e-5 by the size of the data. 0 never stops early.
+        chooses from 1e-10 to 1e-5 by the size of the data, and counts at least 100
+        points for each parameter. 0 never stops early. With 0 and given means, or a
+        warm start, the steps are the textbook's: a component that collapses just keeps
+        its last covariance, and outliers are not looked for.
     reg_covar : float, or one for each column
         Added to every variance. Not needed for safety: see `collapsed_`.
     max_iter : int
@@ -57,7 +60,8 @@ class GaussianMixture(Density):
     noise : bool
         Add a uniform component, for background and outliers. Its label is -1.
     accelerate : bool
-        Extrapolate between steps, where that raises the likelihood.
+        Extrapolate between steps, where that raises the likelihood. The short runs that
+        choose among starts always do.
     random_state : int, Generator, RandomState or None
     warm_start : bool
         Start from the last fit.
@@ -364,7 +368,7 @@ class GaussianMixture(Density):
             given=given,
             fixed=fixed,
             ridge=self._ridge(d),
-            prior=arrays.one_of(self.prior, "prior", PRIORS),
+            prior=arrays.one_of(self.prior, "prior", (None, *PRIORS)),
             noise=noise,
             textbook=self.tol == 0 and given.means is not None,
             earlier_values=last.get("_recent", [last.get("log_likelihood_", np.nan)]),

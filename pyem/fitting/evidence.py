@@ -3,9 +3,11 @@
 The likelihood cannot choose. It is unbounded on ties and on groups with fewer rows than
 columns, and on wide data it favours chance partitions. The evidence, or marginal
 likelihood, is the likelihood with the means and covariances integrated out, so a group
-earns nothing by fitting its own few rows too well.
+earns nothing by fitting its own few rows too well. It has a closed form once the rows'
+partition is given. So that is what is scored here, and not the whole mixture's.
 
-The prior is flat for each mean. For each covariance it is inverse-Wishart, and worth s
+The prior is this module's own, whatever prior the user asked for.
+It is flat for each mean. For each covariance it is inverse-Wishart, and worth s
 rows of the variances V that are pooled over the groups. A group of N rows with the
 scatter W then contributes, up to a constant,
 
@@ -50,9 +52,9 @@ def best_of(scores: Scores, margin: float) -> int:
     "Nearly" is within `margin` nats. So where the evidence cannot tell runs apart, tidy
     data still gets its maximum-likelihood fit.
     """
-    close = scores.evidence.max() - margin
-    keys = scores.evidence, scores.likelihood, np.minimum(scores.evidence, close)
-    return int(np.lexsort(keys)[-1])  # The last key is the first to count.
+    evidence, likelihood = scores
+    close = np.flatnonzero(evidence >= evidence.max() - margin).tolist()
+    return max(close, key=lambda i: (likelihood[i], evidence[i]))
 
 
 def margin(observations: float) -> float:

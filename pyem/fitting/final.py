@@ -53,7 +53,7 @@ def _maximise(
     settings = problem.settings
 
     def new_run(problem: Problem, start: Mixture, frozen: list[int]) -> Run:
-        objective = problem.likelihood(problem.rows)
+        objective = problem.final_objective(problem.rows)
         objective = replace(objective, frozen=frozen, noise_weight=noise_weight)
         return Run(objective, start, settings.stopping, watcher, not settings.textbook)
 
@@ -86,7 +86,7 @@ def _regularised(
     stepped = Groups.of_mixture(problem, start).mixture()
     columns = problem.columns.refined_for(stepped, problem.subsample.rows)
     problem = replace(problem, columns=columns)
-    stepped = Groups.of_mixture(problem, start).mixture()
+    stepped = Groups.of_mixture(problem, start).mixture()  # with the refined variances
     objective = problem.penalised_likelihood(problem.rows_for_evidence, stepped)
     run = Run(objective, stepped, problem.settings.stopping, watcher).finish()
 

@@ -72,7 +72,7 @@ class Groups:
     ) -> Groups:
         """Return the groups that a mixture's plain E-step makes of these rows, or of all."""
         rows = rows or problem.rows_for_evidence
-        objective = replace(problem.likelihood(rows), prior=None)
+        objective = replace(problem.final_objective(rows), prior=None)
         sums = objective.e_step(mixture)
         estimates = objective.estimates(mixture, sums)
         return cls(

@@ -44,7 +44,7 @@ def starts(problem: Problem, count: int) -> Mixture:
         means = (
             given.get("means", random_rows(rows, k, settings.rng)) for _ in range(count)
         )
-        return Mixture.batch([_handout_start(problem, each) for each in means])
+        return Mixture.batch([_reference_start(problem, each) for each in means])
     if "means" in given:
         nearest = passes.labels(Mixture.around(given["means"]), rows)
         return _estimated(problem, Partition(nearest, given["means"]), fixed_means=True)
@@ -85,8 +85,8 @@ def _estimated(
     return problem.make_start(groups.weights(), groups.means, covariances)
 
 
-def _handout_start(problem: Problem, means: Array) -> Mixture:
-    """Return the course's start at these means (k, d), as `reference.initialize` has it.
+def _reference_start(problem: Problem, means: Array) -> Mixture:
+    """Return the start that `reference.initialize` makes, at these means (k, d).
 
     Each sigma is the distance to the nearest other mean. If the structure has a width
     for each column, each column is measured in its own sigma, and no component starts
@@ -97,7 +97,7 @@ def _handout_start(problem: Problem, means: Array) -> Mixture:
     variances = np.minimum(variances, columns.most_variance) + columns.floor
     data_covariance = structure.from_variances(variances[None])
     scaled = means / np.sqrt(structure.diagonal(data_covariance))
-    squares = squared_distances(Rows(scaled), scaled) / np.pi
+    squares = squared_distances(Rows(scaled), scaled)
     np.fill_diagonal(squares, np.inf)
     least = 2 * (columns.floor / variances).max()
     most = 1 if structure.n_parameters(1, len(variances)) > 1 else np.inf

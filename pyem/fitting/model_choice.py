@@ -115,7 +115,7 @@ class ModelChoice:
         """Give every model its criteria, and a whole fit to each that could win."""
         starts = {}
         for model, result in search.results.items():
-            objective = search.problem(model).likelihood(self.columns.rows)
+            objective = search.problem(model).final_objective(self.columns.rows)
             *_, batch = driver.path(
                 objective, result.mixture, max_steps=1, accelerate=False
             )

@@ -81,7 +81,7 @@ def offer_components(
 ) -> tuple[Mixture, WorstRows | None]:
     """Move components of the `best` mixture to distant rows, while the evidence rises.
 
-    Returns the resulting mixture, and its worst rows if they were looked for.
+    Returns the resulting mixture, and its worst rows if they are known.
     """
     settings, rows = problem.settings, problem.rows
     if settings.noise and "weights" not in settings.fixed:
@@ -93,6 +93,7 @@ def offer_components(
         return best, None
 
     subsample, best_evidence = problem.subsample, None
+    worst: WorstRows | None = None
     for _ in range(settings.k):
         worst, count = distant_rows(best, rows, problem.subsample.rows)
         if not count:
@@ -108,7 +109,7 @@ def offer_components(
         margin = evidence.margin(problem.rows_for_evidence.observations)
         if rival_evidence < best_evidence + margin:
             break
-        best, best_evidence = rival, rival_evidence
+        best, best_evidence, worst = rival, rival_evidence, None
     return best, worst
 
 

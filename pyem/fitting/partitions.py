@@ -248,13 +248,15 @@ def _labels(rows: Rows, recipe: Recipe, k: int, rng: np.random.Generator) -> Arr
 
 
 def squared_distances(rows: Rows, members: Array) -> Array:
-    """Return pi times the squared distance, (n, count), from each row to each member.
+    """Return the squared distance, (n, count), from each row to each member.
 
-    The `members` (count, d) must be among the rows. The largest term is then that of a
+    The kernel gives log-densities, which fall by pi for each unit of squared distance.
+    The `members` (count, d) must be among the rows. The largest is then that of a
     distance of 0, and subtracting from it cancels the rounding of the normaliser.
     """
     logs = passes.log_joint(Mixture.around(members), rows)
-    return np.subtract(logs.max(), logs, out=logs)
+    np.subtract(logs.max(), logs, out=logs)
+    return np.divide(logs, np.pi, out=logs)
 
 
 def random_rows(rows: Rows, k: int, rng: np.random.Generator) -> Array:

@@ -1,8 +1,9 @@
 """One model on one table, and the two objectives that a fit of it maximises.
 
 The search maximises `penalised_likelihood`, which is bounded. The final fit maximises
-`likelihood`. Both are a `gaussians.objective.Objective`, and this is the one place that
-turns a user's settings and the columns' statistics into one of those.
+`final_objective`, which is the likelihood or, if the user asked for a prior, the
+posterior. Both are a `gaussians.objective.Objective`. `Problem._objective` is the one
+place that turns a user's settings and the columns' statistics into one of those.
 """
 
 from collections.abc import Collection
@@ -58,7 +59,7 @@ class Problem:
 
     # The objectives
 
-    def likelihood(self, rows: Rows) -> Objective:
+    def final_objective(self, rows: Rows) -> Objective:
         """Return what the final fit maximises: the likelihood, with any user's prior.
 
         With several components, one can gain by settling on tied values. So a variance
@@ -90,16 +91,19 @@ class Problem:
         return self._objective(rows, self.columns.floor, prior, quantisation)
 
     def prior(self, rows: Rows) -> Prior | None:
-        """Return the prior that the user asked for, scaled to these rows' weights."""
+        """Return the prior that the user asked for, in the units of these rows' weights.
+
+        It is worth as many rows on a subsample as on all the data. That is harmless for
+        a weak prior, but a strong one would have to be scaled down with the rows.
+        """
         if self.settings.prior is None:
             return None
         assert self.one_gaussian
         n = self.rows.observations
         unbiased = self.one_gaussian.covariances * (n / (n - 1) if n >= 2 else 1)
-        structure = self.settings.structure
-        k = self.settings.k
-        mean = self.one_gaussian.means[0]
-        return priors.conjugate(structure, k, mean, unbiased, rows.unit)
+        settings, mean = self.settings, self.one_gaussian.means[0]
+        make_prior = priors.BY_NAME[self.settings.prior]
+        return make_prior(settings.structure, settings.k, mean, unbiased, rows.unit)
 
     def _objective(
         self, rows: Rows, floor: Array, prior: Prior | None, quantisation: Array | None

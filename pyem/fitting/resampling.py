@@ -75,7 +75,7 @@ class Refitter:
             problem, partitioner=replace(problem.partitioner, subsample=subsample)
         )
         self.start = initialise.starts(problem, count=1)[0]
-        self.objective = problem.likelihood(problem.rows)
+        self.objective = problem.final_objective(problem.rows)
 
     def fits(self, rng: np.random.Generator, count: int) -> Iterator[Mixture]:
         """Yield the fits to `count` resamples, with any redundant columns restored."""

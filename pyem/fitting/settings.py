@@ -69,16 +69,15 @@ class Settings:
     given: GivenStart = field(default_factory=GivenStart)
     fixed: Collection[str] = ()  # the names of given parts that must not change
     ridge: Array | None = None  # (d,): `reg_covar`
-    prior: str | None = None  # the name of a prior, for `Problem.prior`
+    prior: str | None = None  # a key of `gaussians.prior.BY_NAME`
     noise: bool = False
-    allowed: Array | None = (
-        None  # (n, 2): each row's possible components. See `labels`.
-    )
+    allowed: Array | None = None  # (n, 2): the components that labels allow each row
     init_method: str = "auto"
     n_starts: int | None = None  # None lets their cost decide.
     report_every: int = 0  # steps, on a progress bar. 0 shows none.
 
-    # Whether to take plain steps from the start, and never to rescue a collapse.
+    # Whether the user wants exactly the textbook's steps, which `tol=0` with given means
+    # says. Each M-step is then solved in full, and a collapse is never rescued.
     textbook: bool = False
 
     # On a warm start, the last fit's final objective values and collapsed components.

@@ -22,7 +22,8 @@ class TooFewPoints(ValueError):
 class Subsample:
     """Distinct rows in sorted order, with any repeats turned into weights.
 
-    So a search sees no difference between rows that are repeated, weighted or reordered.
+    If it has all the rows, a search therefore sees no difference between rows that are
+    repeated, weighted or reordered. A large table's rows are drawn by their places.
     """
 
     source: Rows

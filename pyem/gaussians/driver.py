@@ -9,9 +9,10 @@ quasi-Newton step, and takes EM's own only if that fails to climb. csrc/accelera
 derives it.
 
 The loop exists twice. `_loop_in_python` can share a pass among threads or Dask workers.
-csrc/run.c has the same loop, for data so small that Python's overhead would be most of
-the time. Both call the same C functions for the pass, the M-step and the acceleration,
-so they take the same steps. `_data_for_c` chooses between them, and no caller can tell.
+csrc/run.c has the same loop without Python's overhead, for any iteration too short to
+share, which is under about a millisecond. Both call the same C functions for the pass,
+the M-step and the acceleration, so they take the same steps. `_data_for_c` chooses
+between them, and no caller can tell.
 """
 
 import math

@@ -132,9 +132,9 @@ class Objective:
 
     def m_step(self, mixture: Mixture, sums: Sums) -> Mixture:
         """Return the next mixture, from the sums of this one's E-step."""
-        update = self.estimates(mixture, sums)
-        self.kernel.restrict(sums.flat, mixture.packed, update.packed)
-        return update
+        update = self.estimates(mixture, sums).packed
+        self.kernel.restrict(sums.flat, mixture.packed, update)
+        return self.unpack(update)
 
     def estimates(self, mixture: Mixture, sums: Sums) -> Mixture:
         """Return the parameters that the M-step's formulas give.

@@ -1,18 +1,25 @@
 """Priors on the components' means and covariances.
 
-Every prior in pyem is normal-inverse-Wishart, the conjugate prior of a Gaussian. Such a
-prior acts as imaginary rows that are added to each component's real ones, so the M-step
-keeps its closed form. With W the scatter of a component's N rows about their mean xbar,
+A `Prior` has the form of a normal-inverse-Wishart, the conjugate prior of a Gaussian,
+though it need not be proper. It acts as imaginary rows that are added to each
+component's real ones, so the M-step keeps its closed form. With W the scatter of a
+component's N rows about their mean xbar,
 
     mean       = (N xbar + mean_count prior_mean) / (N + mean_count)
     covariance = (W + scatter + N mean_count / (N + mean_count) o o') / (N + count)
 
 where o = xbar - prior_mean. csrc/m_step.c computes that, and the prior's log-density.
+`count` is not the inverse-Wishart's degrees of freedom: `conjugate` shows how to get it
+from them.
 
-To add a prior of this family, write a function here that returns a `Prior`, give it a
-name in `GaussianMixture.settings`, and choose it in `fitting.problem.Problem.prior`.
-A prior outside the family, such as one on the weights, changes the formulas: subclass
-`Objective`, and override its `estimates` and its `log_prior`.
+To add a prior of this form, write a function like `conjugate` and list it in `BY_NAME`.
+If the user is to give it numbers, those also need a parameter of `GaussianMixture` and a
+field of `fitting.settings.Settings`, which `Problem.prior` passes on. `fit.pose` must
+cut any array among them down to the columns that are fitted.
+
+A prior of another form, such as one on the weights, changes the formulas. Subclass
+`Objective`, override its `estimates` and its `log_prior`, and construct the subclass in
+`fitting.problem.Problem._objective`. Its runs then take the slower loop, in Python.
 """
 
 from dataclasses import dataclass
@@ -37,7 +44,7 @@ class Prior:
 def towards_variances(structure: Structure, variances: Array, count: float) -> Prior:
     """Return the prior that gives each covariance `count` rows of these variances (d,).
 
-    The search uses it to keep the likelihood bounded.
+    The search uses it to keep the likelihood bounded. It is improper.
     """
     return Prior(structure.from_variances(count * variances[None]), count)
 
@@ -62,3 +69,7 @@ def conjugate(
         mean=np.ascontiguousarray(mean),
         mean_count=unit * tuning.CONJUGATE_MEAN_ROWS,
     )
+
+
+# The values that a user can pass as `prior`. Each function takes what `conjugate` does.
+BY_NAME = {"conjugate": conjugate}

@@ -169,9 +169,8 @@ def test_a_subclass_of_the_objective_has_its_own_steps_taken():
         """Each component gains 100 imaginary rows in its weight."""
 
         def estimates(self, mixture, sums):
-            update = super().estimates(mixture, sums)
-            update.weights[:] = (sums.counts + 100) / (sums.counts + 100).sum()
-            return update
+            weights = (sums.counts + 100) / (sums.counts + 100).sum()
+            return super().estimates(mixture, sums).replace(weights=weights)
 
         def log_prior(self, mixture):
             return 100 * np.log(mixture.weights).sum()
