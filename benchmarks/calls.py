@@ -18,7 +18,7 @@ import peers
 import sklearn.linear_model
 import sklearn.mixture
 from common import MANY, SIX, Shape, geometric_mean, ms, seconds, table, with_mean
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 from threadpoolctl import threadpool_limits
 
 import pyem
@@ -294,13 +294,54 @@ def scaling() -> str:
     return table(header, rows)
 
 
+def with_missing(X: np.ndarray, share: float) -> np.ndarray:
+    return np.where(np.random.default_rng(1).random(X.shape) < share, np.nan, X)
+
+
+def options() -> str:
+    """What each option costs on a small table, as a multiple of the call without it."""
+    tables = {
+        "Old Faithful": pyem.datasets.faithful(),
+        "iris": load_iris().data,
+        "500 x 6": Shape("full", 500, 6, 3).data(),
+    }
+    rows = []
+    for name, X in tables.items():
+        one_missing, labels = X.copy(), np.full(len(X), -1)
+        one_missing[7, 1] = np.nan
+        mixture = partial(pyem.GaussianMixture, 3, random_state=0)
+        labels[::30] = mixture().fit_predict(X)[::30]
+        calls = [
+            partial(mixture(reg_covar=1e-6).fit, X),
+            partial(mixture().fit, one_missing),
+            partial(mixture(prior="conjugate").fit, X),
+            partial(mixture().fit, X, labels=labels),
+            partial(mixture(noise=True).fit, X),
+        ]
+        plain = ours(partial(mixture().fit, X))
+        costs = [ours(call) / plain for call in calls]
+        select = partial(pyem.select, random_state=0)
+        incomplete = ours(partial(select, with_missing(X, 0.15)), 2)
+        costs.append(incomplete / ours(partial(select, X), 2))
+        rows.append([name, ms(plain), *(f"{cost:.1f}x" for cost in costs)])
+    header = [
+        "k = 3",
+        "Plain fit, ms",
+        "A ridge",
+        "One NaN",
+        "The prior",
+        "A few labels",
+    ]
+    return table([*header, "Noise", "`select`, 15% missing"], rows)
+
+
 def missing_values() -> str:
     rows = []
     for name, d in ("full", 8), ("tied", 8), ("diag", 8), ("full", 30):
         shape = Shape(name, 100_000, d, 5)
         X = shape.data()
-        holed = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
-        complete, incomplete = iteration(X, shape), iteration(holed, shape, first=X)
+        complete = iteration(X, shape)
+        incomplete = iteration(with_missing(X, 0.1), shape, first=X)
         rows.append(
             [shape, ms(complete), ms(incomplete), f"{incomplete / complete:.1f}x"]
         )

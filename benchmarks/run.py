@@ -118,6 +118,7 @@ SECTIONS = {
         calls.variational,
         calls.predictions,
         calls.small_calls,
+        calls.options,
         calls.perceptrons,
         calls.twins,
         calls.scaling,
