@@ -6,7 +6,8 @@
    That is L-BFGS (Nocedal, 1980), with EM's own step as its first guess at Newton's.
 
    L-BFGS needs the objective to curve downwards along the last move, and on a plateau it does not.
-   There the proposal is momentum instead: EM's step, plus the last move again.
+   There the proposal is momentum instead: EM's step, plus the move from the last update to this
+   one.
 
    After a proposal fails, the next few go less far beyond EM's step, until trust is regained. */
 #include "packed.h"
@@ -65,7 +66,9 @@ static void between_precisions(const pyem_structure *s, double factor, const dou
 /* The gradient needs no pass of its own, because it is EM's step times the Fisher information of a
    point whose component is known. With w the weight, w' the weight after the step and P the
    precision, that is step / w for a weight, w' P step for a mean, and w' P step P / 2 for a
-   covariance. The last leaves out a term in the square of the mean's step. */
+   covariance. The last leaves out a term in the square of the mean's step, and a prior's few
+   imaginary points are left out of the information. That can only make a guess poorer, since the
+   loop tests each guess on the objective itself. */
 void pyem_gradient(const pyem_objective *objective, const double *packed, const double *step,
                    double *gradient, double *scratch) {
     const pyem_structure *s = &objective->structure;
@@ -154,6 +157,7 @@ static void choose_extra(pyem_accelerator *accelerator, ptrdiff_t size, vectors 
         quasi_newton_step(accelerator, size, here, extra);
         add_multiple(extra, -1, here.em_step, size);
     } else {
+        /* An update is a position plus EM's step, so this is the change in the update. */
         FOR (i, size)
             extra[i] = move.parameters[i] + move.em_step[i];
     }

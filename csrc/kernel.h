@@ -188,7 +188,8 @@ int pyem_extrapolate(const pyem_objective *objective, pyem_accelerator *accelera
 void pyem_reject_guess(pyem_accelerator *accelerator);
 
 /* Writes the objective's gradient at a packed mixture, per point, given EM's `step` from there.
-   The step and the gradient have an entry for each parameter. `scratch` is one covariance. */
+   acceleration.c says which small terms it leaves out. The step and the gradient have an entry for
+   each parameter. `scratch` is one covariance. */
 void pyem_gradient(const pyem_objective *objective, const double *packed, const double *step,
                    double *gradient, double *scratch);
 

@@ -327,7 +327,7 @@ static double squared_distance(const pyem_structure *s, const double *precision,
     return sum;
 }
 
-/* The log-density is -1/2 of: SUM (nu ln det(covariance) + tr(precision S)) over the distinct
+/* The log-density is -1/2 of: SUM (n0 ln det(covariance) + tr(precision S)) over the distinct
    covariances, plus SUM kappa (mean - m)' precision (mean - m) over the components. */
 double pyem_log_prior(const pyem_objective *objective, const double *packed) {
     const pyem_structure *s = &objective->structure;

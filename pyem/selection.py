@@ -38,14 +38,11 @@ class Candidate(NamedTuple):
     bic: float
     aic: float
     collapsed: bool  # whether any component did
-    ties: float = (
-        0.0  # what the criterion gained from tied values. Ranking adds it back.
-    )
+    ties: float = 0.0  # what the criterion gained from tied values, which ranking adds
     icl: float = nan
     noise: bool = False
-    lonely: bool = (
-        False  # whether one row has a Gaussian to itself. Such a model is last.
-    )
+    # Whether one row has a Gaussian to itself, a singleton. Such a model is ranked last.
+    lonely: bool = False
     box: float = 0.0  # what ranking adds for the sides of the noise's box
 
 

@@ -315,7 +315,7 @@ LEAST_IMPROVEMENT = 0.1
 # Nats a row that a run may still gain after its short run. It is a generous guess.
 HOPED_GAIN = 0.1
 
-# What a whole fit may gain in the criterion over a rough one, on the subsample's scale.
+# What a final fit may gain in the criterion over a rough one, on the subsample's scale.
 WHOLE_FIT_GAIN = 3
 
 # Nats in all that may be left to gain in a fit that is only for ranking, as far as

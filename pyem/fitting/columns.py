@@ -6,7 +6,17 @@ fixed subsample. These statistics depend on the data alone, and on no model or s
 
 The most important is the quantisation variance, which is the variance that tied values
 hide. A value rounded to a grid of step h stands for a uniform error of variance h^2 / 12.
-A component narrower than that describes the rounding, and not the data.
+A component narrower than that describes the rounding, and not the data. ("Ties" always
+means equal values here, and has nothing to do with tied covariances.)
+
+Several variances are kept for each column, and each has one job:
+
+    floor               Under this, a variance is rounding error. It is tiny.
+    tie_floor           Under this, the final fit counts a component as collapsed.
+    fine_quantisation   It sets `tie_floor`.
+    quantisation        The search adds it to every variance.
+    least_variance,
+    most_variance       They clip the variances that scale a prior.
 """
 
 from collections.abc import Iterator

@@ -38,7 +38,9 @@ class Scores(NamedTuple):
     """Two logarithms for each run of a batch, up to constants that all runs share."""
 
     evidence: Array
-    likelihood: Array  # after a plain M-step, or -inf if that would collapse
+    # EM's lower bound on the plain likelihood after one more M-step, or -inf if that step
+    # would collapse. Where the M-step has no closed form, it is the run's own likelihood.
+    likelihood: Array
 
 
 def choose(problem: Problem, objective: Objective, runs: Iterate) -> int:
@@ -92,7 +94,10 @@ def _score_e_steps(
 
     covariances = _log_marginals(groups)
     means = -d / 2 * np.log(np.maximum(groups.sizes, 1)).sum(axis=-1)
-    evidence = partition + means + covariances.max(axis=0) + cells * math.log(2) / 2
+    # A Gaussian's normaliser has -ln(2 pi) / 2 for each cell, and `partition` holds that.
+    # Integrating out the covariances leaves only -ln(pi) / 2, so give back the rest.
+    normaliser = cells * math.log(2) / 2
+    evidence = partition + means + covariances.max(axis=0) + normaliser
 
     log_determinants, collapses = _plain_estimates(groups)
     if any(groups.structure.equalities):  # The groups' own estimates ignore those.

@@ -1,5 +1,7 @@
 """The final fit: EM on the plain likelihood and all the rows, from the chosen start.
 
+If the user asked for a prior, read "posterior" for "likelihood" throughout.
+
 On tidy data that is one run, and its result is the maximum-likelihood estimate. But a
 component with too few rows, or one that sits on tied values, has no such estimate: it
 collapses. It then gets a regularised covariance, which stays frozen while the rest of

@@ -49,7 +49,7 @@ def solve(problem: Problem, start: Mixture | None = None) -> Fit:
             # Step 6. Offer a component to distant rows, which the starts may have missed.
             start, worst_rows = outliers.offer_components(problem, start)
 
-        # Step 7. Maximise the plain likelihood, on all the rows.
+        # Step 7. Maximise the plain likelihood, or the posterior, on all the rows.
         run = final.maximise_likelihood(problem, start, watcher)
     return Fit(settings, problem.columns, run, worst_rows)
 
@@ -63,7 +63,7 @@ def search(problem: Problem) -> Mixture:
         objective, starts = labels.adapt_search(problem, objective, starts)
 
     # Step 4. Give each start a short run of EM on the penalised likelihood.
-    # Step 5. Choose the run whose partition of the rows has the most evidence.
+    # Step 5. Score each run by its evidence, and choose the likeliest of the best.
     best = multistart.search(
         objective,
         starts,

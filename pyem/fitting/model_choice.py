@@ -1,8 +1,9 @@
 """The choice among many models, for `select`.
 
-`model_search` finds a rough fit of every model on the subsample. One step on all the
-rows then gives each its criteria. The best get whole fits, one after another, until no
-rough fit is near enough to overtake them.
+`model_search` finds a rough fit of each model on the subsample. One step on all the
+rows then gives each its criteria. The best then get a final fit from there, one after
+another, until no rough fit is near enough to overtake them. So the winner's start comes
+from the shared search, and it need not equal a fit of that model alone.
 
 Models are ranked by the user's criterion plus two penalties. `ties` takes back what a
 model gained by sitting on tied values, and `box` charges for the noise's box.
@@ -71,7 +72,7 @@ class ModelChoice:
 
     @thread_pool()
     def run(self) -> tuple[dict[Model, Criteria], Fit]:
-        """Return every model's criteria, the winner's first, and the winner's fit."""
+        """Return the criteria of each model tried, the winner's first, and its fit."""
         settings = self.settings
         if settings.given or settings.n_starts or settings.init_method == "nearest":
             for model in self.models:  # A user who says how to start, says it for all.
@@ -112,7 +113,7 @@ class ModelChoice:
         return search()
 
     def _fit_the_leaders(self, search: ModelSearch) -> None:
-        """Give every model its criteria, and a whole fit to each that could win."""
+        """Give every model its criteria, and a final fit to each that could win."""
         starts = {}
         for model, result in search.results.items():
             objective = search.problem(model).final_objective(self.columns.rows)
@@ -129,9 +130,8 @@ class ModelChoice:
         could_gain = tuning.WHOLE_FIT_GAIN * search.scale
         for model in sorted(starts, key=self._rank):
             has_singleton, value = self._rank(model)
-            if self.fits and (has_singleton, value - could_gain) > min(
-                map(self._rank, self.fits)
-            ):
+            at_best = has_singleton, value - could_gain
+            if self.fits and at_best > min(map(self._rank, self.fits)):
                 break
             self._fit(model, starts[model])
 
@@ -146,10 +146,11 @@ class ModelChoice:
 
     def _refit_closely(self, model: Model) -> None:
         """Go on to the user's tolerance, unless a collapse then makes the fit worse."""
-        closer, figures = self._solve(
-            self.settings_for(model), self.fits[model].run.parameters
-        )
-        if figures.bic <= self.criteria[model].bic + tuning.RANKING_TOL:
+        rough = self.fits[model].run
+        closer, figures = self._solve(self.settings_for(model), rough.parameters)
+        # With a prior the likelihood may rightly fall, so compare the objective itself.
+        lost = rough.values[-1] - closer.run.values[-1]
+        if lost <= tuning.RANKING_TOL * self.columns.rows.unit:
             self.fits[model], self.criteria[model] = closer, figures
 
     def _solve(self, settings: Settings, start: Mixture | None) -> tuple[Fit, Criteria]:

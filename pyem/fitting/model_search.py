@@ -3,8 +3,9 @@
 A whole fit of each of some 250 models would take too long, and would repeat much work.
 A partition that suits one covariance structure is a good start for the others. With a
 group dropped or cut in two, it is also a good start for one component fewer or more. So
-every model gets a few such starts, and only the models near the lead get many.
-`model_choice` then gives whole fits to those that could win.
+a model gets a few such starts, and only those near the lead get many. Where noise is
+optional, most models with noise are tried only if a similar model is near the lead.
+`model_choice` then finishes those that could win.
 """
 
 import math
@@ -44,7 +45,7 @@ class Result:
 
     model: Model
     mixture: Mixture
-    log_likelihood: float  # on the subsample
+    log_likelihood: float  # on the subsample, with the penalty for any tied values
     criterion: float  # as estimated for all the rows. Lower is better.
     refined: bool = False  # whether `ModelSearch._refine` has tried to improve on it
     partitions: dict[str, list[Partition]] = field(default_factory=dict)  # made from it
@@ -146,16 +147,21 @@ class ModelSearch:
             *self._one_more(self.ranked(k - 1)[: tuning.NEIGHBOURS]),
         ]
         self._try({model: partitions}, steps=tuning.MOST_SHORT_RUN)
+        self._offer_to_neighbours(self.results[model])
 
-        best, offers = [self.results[model]], {}
+    def _offer_to_neighbours(self, result: Result) -> None:
+        """Start from this result each model that differs a little and could still win."""
+        model, k, best, offers = result.model, result.model.k, [result], {}
         for other in self.models:
             known = self.results.get(other)
             if known and not self._could_come_near(known.criterion):
                 continue
             same_structure = other.structure == model.structure
-            if other.k == k and (other.noise == model.noise or same_structure):
+            same_noise = other.noise == model.noise
+            if other.k == k and (same_noise or same_structure):
                 offers[other] = self._same(best)
-            elif same_structure and other.k == k - 1 and other.noise >= model.noise:
+            elif other.k == k - 1 and same_structure and (same_noise or other.noise):
+                # A noise component, old or new, may take the dropped group's rows.
                 offers[other] = self._one_fewer(best, other.noise)
             elif other == model._replace(k=k + 1):
                 offers[other] = self._one_more(best)
@@ -191,6 +197,7 @@ class ModelSearch:
         full = STRUCTURES["full"]
         for k, margin in margins.items():
             rival = Model(k, full, False)
+            # A rival that is among the models has been tried already, and has lost.
             if rival not in self.models and full.rows_needed(k, d) <= self.rows.n / 2:
                 partitions = self._fresh_partitions(k, False, tuning.FIRST_PARTITIONS)
                 found = self._search(rival, partitions, tuning.MODEL_SHORT_RUN)

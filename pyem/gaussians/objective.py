@@ -142,6 +142,9 @@ class Objective:
         Only the result's weights, means and covariances are filled in, and those may be
         singular. `m_step` goes on to apply the ridge, the fixed parts, the structure's
         equalities and the guard against collapse, and to factor the covariances.
+
+        To change the weights or means in an override, return the result's `replace`.
+        Assigning to its attributes would not reach the kernel.
         """
         packed, lost_digits = self.kernel.estimate(sums.flat, sums.centres)
         for _ in range(steps.MOST_RECENTRINGS):

@@ -14,12 +14,16 @@ from them.
 
 To add a prior of this form, write a function like `conjugate` and list it in `BY_NAME`.
 If the user is to give it numbers, those also need a parameter of `GaussianMixture` and a
-field of `fitting.settings.Settings`, which `Problem.prior` passes on. `fit.pose` must
-cut any array among them down to the columns that are fitted.
+field of `fitting.settings.Settings`, and you must pass them on in `Problem.prior`. Cut
+any array to the fitted columns in `fit.pose`. Give it the structure's shape no earlier,
+since `select` shares one Settings among structures. The command line lists its own
+names, in `cli/fit.py`.
 
 A prior of another form, such as one on the weights, changes the formulas. Subclass
 `Objective`, override its `estimates` and its `log_prior`, and construct the subclass in
-`fitting.problem.Problem._objective`. Its runs then take the slower loop, in Python.
+`fitting.problem.Problem._objective`. Its runs then take the slower loop, in Python. It
+needs a parameter of its own, which `GaussianMixture.partial_fit` must refuse as it does
+`prior`, because streams have another objective.
 """
 
 from dataclasses import dataclass
