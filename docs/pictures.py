@@ -40,10 +40,10 @@ def step_picture(name, colours, solid, dashed=()):
     figure.savefig(IMAGES / f"{name}.png", dpi=100)
 
 
-shares = drawing.blend(np.array(reference.e_step(X.tolist(), history[0])))
+colours = drawing.blend(np.array(reference.e_step(X.tolist(), history[0])))
 step_picture("start", drawing.GREY, history[0])
-step_picture("e_step", shares, history[0])
-step_picture("m_step", shares, history[1], history[0])
+step_picture("e_step", colours, history[0])
+step_picture("m_step", colours, history[1], history[0])
 plot.animate(history, X).save(IMAGES / "run.gif")
 
 with tempfile.TemporaryDirectory() as folder:

@@ -197,7 +197,7 @@ def _take_step(
             for e_step in e_steps:
                 theirs = e_step.theirs(case)
                 if exact or not e_step.accepts(theirs, case):
-                    case = case.sharing(theirs["posterior"])
+                    case = case.with_posteriors(theirs["posterior"])
             theirs = last.theirs(case)
             if exact or not last.accepts(theirs, case):
                 return theirs

@@ -83,11 +83,11 @@ class Case(NamedTuple):
                 filled[i, j], doubt[i, j] = self.means[j] + gain @ r, C - gain @ C[seen]
         log_density = np.logaddexp.reduce(logs, axis=1)
         posteriors = np.exp(logs - log_density[:, None])
-        shares = posteriors * self.row_weights[:, None]
-        counts = shares.sum(axis=0)
-        means = np.einsum("nk,nkd->kd", shares / counts, filled)
+        weighted = posteriors * self.row_weights[:, None]
+        counts = weighted.sum(axis=0)
+        means = np.einsum("nk,nkd->kd", weighted / counts, filled)
         spread = np.einsum("nka,nkb->nkab", filled - means, filled - means) + doubt
-        full = np.einsum("nk,nkab->kab", shares / counts, spread)
+        full = np.einsum("nk,nkab->kab", weighted / counts, spread)
         step = counts / counts.sum(), means, constrained(full, counts, self.name)
         return (
             log_density,

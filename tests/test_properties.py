@@ -254,7 +254,7 @@ def test_model_moves_with_every_linear_map_that_its_type_allows(case, fixed, see
 @given(cases())
 def test_covariances_are_taken_about_fixed_means(case):
     _, posteriors, _, _ = case.textbook()
-    shares, r = posteriors * case.row_weights[:, None], case.X[:, None] - case.means
-    whole = np.einsum("nk,nka,nkb->kab", shares / shares.sum(axis=0), r, r)
-    expected = constrained(whole, shares.sum(axis=0), case.name)
+    weighted, r = posteriors * case.row_weights[:, None], case.X[:, None] - case.means
+    whole = np.einsum("nk,nka,nkb->kab", weighted / weighted.sum(axis=0), r, r)
+    expected = constrained(whole, weighted.sum(axis=0), case.name)
     assert_close([case.fit(fixed=["means"]).covariances_], [expected])

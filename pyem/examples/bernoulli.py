@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..reference import Point, Points, Posteriors
 from . import means
-from .logarithms import ln, ln_sum, shares
+from .logarithms import ln, ln_sum, normalised
 
 
 class Bernoulli(NamedTuple):
@@ -46,7 +46,7 @@ def log_joint(x: Point, components: Bernoullis) -> list[float]:
 
 def e_step(images: Points, components: Bernoullis) -> list[list[float]]:
     """gamma(z_nk) = pi_k p(x_n|mu_k) / SUM_j pi_j p(x_n|mu_j)"""
-    return [shares(log_joint(x, components)) for x in images]
+    return [normalised(log_joint(x, components)) for x in images]
 
 
 def m_step(images: Points, gamma: Posteriors) -> list[Bernoulli]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .. import reference
 from ..reference import Collapse, Point, Points, Posteriors
-from .logarithms import ln, ln_sum, shares
+from .logarithms import ln, ln_sum, normalised
 
 Matrix = Sequence[Sequence[float]]
 
@@ -54,7 +54,7 @@ def log_joint(x: Point, gaussians: Gaussians) -> list[float]:
 
 def e_step(points: Points, gaussians: Gaussians) -> list[list[float]]:
     """gamma(z_nk) = pi_k N(x_n|mu_k, Sigma_k) / SUM_j pi_j N(x_n|mu_j, Sigma_j)"""
-    return [shares(log_joint(x, gaussians)) for x in points]
+    return [normalised(log_joint(x, gaussians)) for x in points]
 
 
 def m_step(points: Points, gamma: Posteriors) -> list[Gaussian]:

@@ -20,7 +20,7 @@ def ln_sum(logs: list[float]) -> float:
     return largest + log(sum(exp(ln_p - largest) for ln_p in logs))
 
 
-def shares(logs: list[float]) -> list[float]:
+def normalised(logs: list[float]) -> list[float]:
     """a / (a + b + ...), b / (a + b + ...), and so on, from ln a, ln b, ..."""
     largest = max(logs)
     scaled = [exp(ln_p - largest) for ln_p in logs]

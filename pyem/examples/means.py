@@ -10,7 +10,7 @@ from math import dist, log, pi
 
 from .. import reference
 from ..reference import Collapse, Point, Points, Posteriors
-from .logarithms import ln_sum, shares
+from .logarithms import ln_sum, normalised
 
 
 def initialize(points: Points, k: int, seed: int) -> list[Point]:
@@ -25,7 +25,7 @@ def exponents(x: Point, h: Points, sigma: float) -> list[float]:
 
 def e_step(points: Points, h: Points, sigma: float) -> list[list[float]]:
     """Step 1: E[z_ij] = exp(-(x_i - mu_j)^2 / (2 sigma^2)) / their sum over j"""
-    return [shares(exponents(x, h, sigma)) for x in points]
+    return [normalised(exponents(x, h, sigma)) for x in points]
 
 
 def m_step(points: Points, expected: Posteriors) -> list[Point]:

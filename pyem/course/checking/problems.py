@@ -93,7 +93,7 @@ class Case:
         """Return a case with the same points, and the parameters that `step` found."""
         return Case(self.points, step["mean"], step["sigma"], step["prior"])
 
-    def sharing(self, posteriors: Array) -> Case:
+    def with_posteriors(self, posteriors: Array) -> Case:
         """Return a copy with these `posteriors`, (n, k), in place of the right ones."""
         case = replace(self)
         vars(case)["posteriors"] = posteriors

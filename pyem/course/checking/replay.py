@@ -50,7 +50,7 @@ def replay(submission: Submission, problem: Problem, iterations: int) -> Replay:
                     raise Unreadable("it gives NaN or inf")
                 if step.part == "e_step":
                     posteriors = theirs["posterior"]
-                    case = case.sharing(posteriors)
+                    case = case.with_posteriors(posteriors)
                     continue
                 if theirs["sigma"].min() < 1e-100 or theirs["prior"].min() < 0:
                     raise Unreadable("a sigma is not above 0, or a prior is below")
