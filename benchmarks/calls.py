@@ -1,7 +1,6 @@
 """Whole calls through the public interfaces, beside scikit-learn where it has them."""
 
 import io
-import math
 import os
 import subprocess
 import sys
@@ -85,8 +84,6 @@ def fit_times(shape: Shape, separation: float) -> list[float]:
 
 def lead_on_avx2(shape: Shape, separation: float) -> float:
     """In a process where NumPy, OpenBLAS and pyem all go without AVX-512."""
-    if "avx512" not in library.INSTRUCTION_SETS:
-        return math.nan
     code = (
         "from calls import *;"
         "library.lib = library.build('avx2');"
@@ -109,7 +106,9 @@ def default_fits() -> str:
         rows, leads = [], []
         for shape in SIX:
             mine, peer, single, gain = fit_times(shape, separation)
-            narrow = lead_on_avx2(shape, separation)
+            narrow = peer / mine
+            if "avx512" in library.INSTRUCTION_SETS:
+                narrow = lead_on_avx2(shape, separation)
             leads.append((peer / mine, narrow, single / mine))
             more = f"{narrow:.1f}x", f"{single / mine:.2f}x", f"{gain:+.1e}"
             rows.append([*compare(str(shape), mine, peer), *more])
