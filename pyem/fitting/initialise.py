@@ -33,7 +33,7 @@ def count_starts(problem: Problem, most: int = tuning.MOST_STARTS) -> int:
 
 
 def starts(problem: Problem, count: int) -> Mixture:
-    """Return a batch of starts: `count` of them, or one if nothing is left to chance."""
+    """Return a batch of up to `count` starts. It has one if nothing is left to chance."""
     settings, rows = problem.settings, problem.partitioner.rows
     given, k = settings.given.parts, settings.k
     if len(given) == 3:
@@ -56,7 +56,20 @@ def starts(problem: Problem, count: int) -> Mixture:
     partitions = problem.partitioner.partitions(
         settings.init_method, range(count), k, settings.noise, settings.rng
     )
-    return from_partitions(problem, partitions)
+    batch = from_partitions(problem, partitions)
+    # Given parts belong to particular components, and then the numbering matters.
+    return batch if given else _without_repeats(batch)
+
+
+def _without_repeats(starts: Mixture) -> Mixture:
+    """Return the batch without any start that is an earlier one, numbered differently.
+
+    Where the clusters are far apart, most recipes make the same partition.
+    """
+    first: dict[bytes, int] = {}
+    for i, means in enumerate(np.sort(starts.means, axis=1)):
+        first.setdefault(means.tobytes(), i)
+    return starts[list(first.values())]
 
 
 def from_partitions(problem: Problem, partitions: Sequence[Partition]) -> Mixture:

@@ -142,7 +142,11 @@ def run_batch(
         model = objective.structure, objective.k, objective.rows.d
         if cost.of_iteration(*model, objective.rows.n) < tuning.LEAST_THREADED_PASS:
             threads = 1
-        return Iterate.batch(parallel_map(run_in_python, range(count), threads))
+        # Each thread takes whole runs. Any that are left over would leave threads idle,
+        # so those go one after another, and share each pass instead.
+        even = count - count % threads
+        ends = parallel_map(run_in_python, range(even), threads)
+        return Iterate.batch([*ends, *map(run_in_python, range(even, count))])
 
     def run_in_c(part: slice) -> Iterate:
         stop_if_interrupted()
