@@ -41,7 +41,7 @@ class GaussianMixture(Density):
         Or any of mclust's fourteen codes, such as "VVE".
     tol : float or None
         Stop when less than this much log-likelihood a point is left to gain. None
-        chooses from 1e-10 to 1e-5 by the size of the data, and counts at least 100
+        chooses from 1e-10 to 1e-5 by the size of the data, and counts at least 300
         points for each parameter. 0 never stops early. With 0 and given means, or a
         warm start, the steps are the textbook's: a component that collapses just keeps
         its last covariance, and outliers are not looked for.

@@ -221,8 +221,9 @@ LOOSEST_TOL = 1e-5
 
 # That tolerance is multiplied by the rows, but by no fewer than this many for each
 # parameter. p parameters gain about p / 2 nats by fitting chance features, so at the
-# loosest what is left is a five-hundredth of that.
-TOL_ROWS_PER_PARAMETER = 100
+# loosest what is left is 0.6% of that. Gains go with the square of a distance, so the
+# estimate is then about 8% of its sampling error from the maximum.
+TOL_ROWS_PER_PARAMETER = 300
 
 # Iterations after which the tolerance becomes the loosest. An accelerated run that is
 # still going then has a spare component, and is creeping along a flat ridge.
