@@ -6,19 +6,25 @@ rows. With the priors, those determine the whole posterior, as `gaussians.variat
 explains, so scikit-learn's other attributes are computed from them when they are read.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from .covariance import STRUCTURES, Structure, structure_named
-from .errors import ConvergenceWarning, warn
+from .errors import warn
 from .estimator import documents
 from .estimator.density import Density
 from .estimator.documents import Document
 from .estimator.protocol import as_rows
-from .fitting import outliers, variational
+from .fitting import variational
 from .fitting.columns import ColumnStatistics
-from .fitting.fit import pose
-from .fitting.result import outlier_warning
+from .fitting.fit import measure_columns, pose
+from .fitting.redundancy import Redundancy
+from .fitting.result import Fit
 from .fitting.settings import Settings, check_size
+from .fitting.variational import Scale
 from .gaussians import Mixture
 from .gaussians.variational import PriorParameters
 from .rows import Array, arrays
@@ -49,9 +55,11 @@ class BayesianGaussianMixture(Density):
     weight_concentration_prior : float or None
         Lower values favour fewer components. None is 1 / n_components.
     mean_precision_prior, mean_prior : float, array, or None
-        Each mean has so many rows at this point. None is 1, and the data's mean.
+        Each mean has so many rows at this point. None is the data's mean, and few enough
+        rows to let the means lie where the clusters do; or 1, with a `covariance_prior`.
     degrees_of_freedom_prior, covariance_prior : float, array, or None
-        Of the Wishart prior. None is the number of columns, and the data's covariance.
+        Of the Wishart prior. None is the number of columns, and that many times the
+        covariance within the clusters.
     tol : float or None
         Stop when less than this much of the lower bound is left to gain. None chooses
         by the size of the data.
@@ -66,6 +74,8 @@ class BayesianGaussianMixture(Density):
     weights_, means_, covariances_, precisions_, precisions_cholesky_ : arrays
     weight_concentration_, mean_precision_, degrees_of_freedom_
         The rest of the posterior. The priors are attributes too, as `mean_prior_` is.
+    redundant_columns_ : list of int
+        As for GaussianMixture.
     converged_, n_iter_, lower_bound_, lower_bounds_, n_features_in_, feature_names_in_
         As in scikit-learn.
     """
@@ -77,6 +87,7 @@ class BayesianGaussianMixture(Density):
         "n_iter": int,
         "lower_bound": float,
         "lower_bounds": [float],
+        "redundant_columns": [int],
     }
 
     _counts: Array  # (k,): each component's weight of rows
@@ -131,7 +142,9 @@ class BayesianGaussianMixture(Density):
         X may be an array, data frame, memory map or Dask array. `sample_weight` (n,)
         counts each row so many times.
         """
-        rows = as_rows(X, sample_weight, self.n_jobs)
+        rows = as_rows(X, sample_weight, self.n_jobs).without_empty()
+        if rows.unit != 1:  # The posterior needs counts, which these weights cannot be.
+            rows = rows.with_weights(rows.weights / rows.unit)
         k = arrays.whole_number(self.n_components, "n_components", 1)
         structure = STRUCTURES[
             arrays.one_of(self.covariance_type, "covariance_type", TYPES)
@@ -146,30 +159,32 @@ class BayesianGaussianMixture(Density):
         settings = Settings(
             structure, k, ridge=self._ridge(rows.d), **self._how_to_run()
         )
-        problem = pose(settings, ColumnStatistics.of(rows))
-        moments = variational.data_moments(problem)
-        priors = self._with_defaults(settings, moments)
         if self.covariance_prior is None:
-            problem, priors = variational.made_proper(problem, priors)
-        run = variational.solve(problem, priors, moments.has_outliers, start)
+            columns = measure_columns(settings, rows)
+        else:  # The user's prior covers every column, and keeps the fit from collapsing.
+            columns = ColumnStatistics.of(rows)
+        kept = columns.redundancy.kept if columns.redundancy else np.arange(rows.d)
+        priors_for = partial(self._with_defaults, settings, rows.d, kept, bool(start))
+        run, priors = variational.solve(
+            pose(settings, columns), priors_for, start and start.marginal(kept)
+        )
+        fit = Fit(settings, columns, run, None, keep_order=True)
+        pending = [*fit.notes(), *fit.problems(remedy="remove them")]
+        mixture = fit.restored(run.parameters)
+        if columns.redundancy:
+            priors = self._with_every_column(priors, columns.redundancy, structure)
 
         self._priors = priors
-        self._counts = run.parameters.weights * rows.total_weight
-        self._hold(run.parameters.replace(priors.mean_weights(self._counts)))
+        self._counts = mixture.weights * rows.total_weight
+        self._hold(mixture.replace(priors.mean_weights(self._counts)))
         self._remember_columns(rows.d, X)
         vars(self).pop("_stream", None)  # `sample` begins its random numbers afresh.
+        self.redundant_columns_ = fit.redundant_columns
         self.converged_, self.n_iter_ = run.converged, run.iterations
         self.lower_bounds_ = run.values[:-1]  # Each is the bound of the next iterate.
         self.lower_bound_ = (self.lower_bounds_ or run.values)[-1]
-        numbers, components = outliers.find(run.parameters, problem.columns)
-        if numbers.size:
-            warn(*outlier_warning(numbers, components, "remove them"))
-        if not run.converged and run.iterations and run.tol:
-            warn(
-                f"the fit did not converge in {run.iterations} iterations. "
-                "Raise max_iter",
-                ConvergenceWarning,
-            )
+        for warning in pending:
+            warn(*warning)
         return self
 
     def score_samples(self, X: Any) -> Array:
@@ -204,22 +219,54 @@ class BayesianGaussianMixture(Density):
     covariance_prior_ = property(lambda self: self._priors.covariance[0])
 
     def _with_defaults(
-        self, settings: Settings, moments: variational.Moments
+        self, settings: Settings, d: int, kept: Array, warm: bool, scale: Scale
     ) -> PriorParameters:
-        """Return the checked priors, with scikit-learn's default for each that is None."""
-        d, covariance = len(moments.mean), moments.covariance
-        if self.covariance_prior is not None:
-            covariance = _covariance(self.covariance_prior, settings.structure, d)
-        given = [getattr(self, name) for name in PRIORS]
-        defaults = 1 / settings.k, 1, moments.mean, d
-        others = (
-            default if own is None else own for own, default in zip(given, defaults)
+        """Return the checked priors for the `kept` of d columns.
+
+        Each that is None gets its default. A `warm` start keeps the last fit's scale, so
+        that the two fits raise the same bound.
+        """
+        structure = settings.structure
+        concentration, precision, mean, degrees, covariance = (
+            getattr(self, name) for name in PRIORS
         )
-        return _checked(self.weight_concentration_prior_type, d, *others, covariance)
+        degrees = d if degrees is None else degrees
+        degrees = _above(d - 1, degrees, "degrees_of_freedom_prior")
+        if covariance is not None:  # scikit-learn's mean_precision goes with it.
+            covariance, usual_precision = _covariance(covariance, structure, d), 1.0
+        elif warm:
+            covariance = structure.marginal(self._priors.covariance, kept)
+            usual_precision = self._priors.mean_precision
+        else:
+            covariance = degrees * scale.covariance
+            usual_precision = scale.mean_precision
+        if mean is not None:
+            mean = arrays.as_parameter(mean, "mean_prior", (d,))[kept]
+        return _checked(
+            self.weight_concentration_prior_type,
+            len(kept),
+            1 / settings.k if concentration is None else concentration,
+            usual_precision if precision is None else precision,
+            scale.mean if mean is None else mean,
+            degrees,
+            covariance,
+        )
+
+    def _with_every_column(
+        self, priors: PriorParameters, redundancy: Redundancy, structure: Structure
+    ) -> PriorParameters:
+        """Return the priors with the redundant columns put back, as a mixture's are."""
+        degrees, untied = priors.degrees_of_freedom, STRUCTURES[structure.untied]
+        one = Mixture(
+            untied, np.ones(1), priors.mean[None], priors.covariance / degrees
+        )
+        one = redundancy.restore(one)
+        return replace(priors, mean=one.means[0], covariance=degrees * one.covariances)
 
     def _for_e_step(self) -> tuple[Mixture, float]:
         mixture = self.as_mixture()  # This comes first, to say if there is no fit yet.
-        return self._priors.for_e_step(mixture, self._counts)
+        d = mixture.d - len(getattr(self, "redundant_columns_", ()))
+        return self._priors.for_e_step(mixture, self._counts, d)
 
     def _scoring(self) -> Mixture:
         return self._for_e_step()[0]
@@ -247,21 +294,21 @@ def _covariance(values: Any, structure: Structure, d: int) -> Array:
     return structure_named(structure.untied).checked(values, "covariance_prior", 1, d)
 
 
+def _above(least: int, value: Any, name: str) -> float:
+    if arrays.not_negative(value, name) <= least:
+        raise ValueError(f"{name} should be greater than {least}, not {value!r}")
+    return float(value)
+
+
 def _checked(kind: Any, d: int, *priors: Any) -> PriorParameters:
     """Return the priors, given in the order of PRIORS, or raise an error that names one."""
     concentration, precision, mean, degrees, covariance = priors
     kind = arrays.one_of(kind, "weight_concentration_prior_type", WEIGHT_PRIORS)
-
-    def above(least: int, value: Any, name: str) -> float:
-        if arrays.not_negative(value, name) <= least:
-            raise ValueError(f"{name} should be greater than {least}, not {value!r}")
-        return float(value)
-
     return PriorParameters(
         kind == "dirichlet_process",
-        above(0, concentration, "weight_concentration_prior"),
-        above(0, precision, "mean_precision_prior"),
+        _above(0, concentration, "weight_concentration_prior"),
+        _above(0, precision, "mean_precision_prior"),
         arrays.as_parameter(mean, "mean_prior", (d,)),
-        above(d - 1, degrees, "degrees_of_freedom_prior"),
+        _above(d - 1, degrees, "degrees_of_freedom_prior"),
         covariance,
     )

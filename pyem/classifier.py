@@ -6,7 +6,6 @@ assignment, a perceptron learns to pick from the densities of all the components
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,9 +18,9 @@ from .estimator.documents import Document
 from .estimator.labels import Classifier, classes_of, known_labels
 from .estimator.parameters import checked_weights, informative
 from .estimator.protocol import as_rows
+from .fitting import unlabelled
 from .fitting.columns import ColumnStatistics
 from .fitting.fit import measure_columns, pose, solve
-from .fitting.labels import ranges
 from .gaussians import Mixture, passes
 from .mixture import GaussianMixture
 from .perceptron import Perceptron
@@ -36,7 +35,8 @@ class MixtureClassifier(Classifier):
     """Fits a GaussianMixture to each class, and classifies by their densities.
 
     Where a class has too few rows or tied values, its covariance is shrunk towards the
-    variances within all the classes. Rows whose label is NaN or None take part too.
+    variances within all the classes. Rows whose label is NaN or None take part too,
+    unless cross-validation shows that they do harm.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ class MixtureClassifier(Classifier):
         """Fit to X (n, d) and its labels y (n,), and return the model."""
         arrays.one_of(self.rule, "rule", ("bayes", "perceptron"))
         names, matrix = arrays.column_names(X), arrays.as_matrix(X)
-        rows = as_rows(matrix, sample_weight, self.n_jobs)
+        rows = as_rows(matrix, sample_weight, self.n_jobs).without_empty()
         rows.names = names or rows.names
         rows.for_each(lambda chunk: chunk.refuse(np.isinf(chunk.X)))
         labels, known = known_labels(y, rows.n)
@@ -256,30 +256,21 @@ class MixtureClassifier(Classifier):
     def _with_unlabelled(
         self, columns: ColumnStatistics, rows: Rows, members: Members
     ) -> Members:
-        """Return the classes with each unlabelled row shared among them.
-
-        The shares are the responsibilities in one semi-supervised fit of all the classes'
-        components together.
-        """
+        """Return the classes with each unlabelled row shared among them, if that helps."""
         sizes = self._sizes(list(members))
         if any(isinstance(k, range) for k in sizes):
             sizes = [m.n_components for m in self._fit_each(columns, members)[0]]
         sizes = [arrays.whole_number(k, "n_components", 1) for k in sizes]
-        groups = np.full(rows.n, -1)
+        classes = np.full(rows.n, -1)
         for c, (numbers, _) in enumerate(members.values()):
-            groups[numbers] = c
+            classes[numbers] = c
         # What a type makes equal, it makes equal only within a class.
         model = self._model(sum(sizes), structure_named(self.covariance_type).untied)
-        settings = replace(model.settings(rows.d), allowed=ranges(groups, sizes))
-        joint = solve(pose(settings, columns)).run.parameters
-        by_component = passes.responsibilities(joint, columns.rows)
-        by_class = np.add.reduceat(by_component, np.cumsum([0, *sizes[:-1]]), axis=1)
-        labelled = groups >= 0
-        by_class[labelled] = groups[labelled, None] == np.arange(len(sizes))
-        if rows.weights is not None:
-            by_class[rows.weights == 0] = 0
+        fractions = unlabelled.fractions(
+            model.settings(rows.d), columns, classes, sizes
+        )
         shared = {}
-        for label, own in zip(members, by_class.T):
+        for label, own in zip(members, fractions.T):
             numbers = np.flatnonzero(own > 1e-9)
             shared[label] = numbers, rows.some(numbers, own[numbers])
         return shared

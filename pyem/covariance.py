@@ -164,12 +164,12 @@ class Diagonal:
         return None, self.marginal(covariances, rest)
 
     def extended(self, covariances: Array, loadings: Array, variances: Array) -> Array:
-        """Return the covariances with a new column for each of the `variances`.
+        """Return the covariances with a new column for each of `variances` (m, new).
 
         A new column is an independent error of that variance. The first few also have
         a linear function of the old columns added, by a row of `loadings` (few, d).
         """
-        more = np.tile(variances, (len(covariances), 1))
+        more = variances.copy()
         more[:, : len(loadings)] += covariances @ np.square(loadings).T
         return np.hstack((covariances, more))
 
@@ -336,7 +336,7 @@ class Matrix(Diagonal):
 
     def extended(self, covariances: Array, loadings: Array, variances: Array) -> Array:
         """Also widen any error that would be lost to rounding in a wide component."""
-        loadings = np.pad(loadings, ((0, len(variances) - len(loadings)), (0, 0)))
+        loadings = np.pad(loadings, ((0, variances.shape[1] - len(loadings)), (0, 0)))
         across = loadings @ covariances
         corner = across @ loadings.T
         variances = np.maximum(variances, 1e-9 * self.diagonal(corner))
@@ -344,9 +344,8 @@ class Matrix(Diagonal):
         return np.block([[covariances, across.mT], [across, corner]])
 
     def uncorrelated(self, covariances: Array, columns: list[int]) -> list[int]:
-        m = len(
-            covariances
-        )  # Such a column's row has only its variance in each matrix.
+        # Such a column's row has only its variance in each matrix.
+        m = len(covariances)
         return [a for a in columns if np.count_nonzero(covariances[:, a]) == m]
 
     def scales(self, covariances: Array) -> Array:

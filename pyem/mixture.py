@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from . import tuning
 from .covariance import structure_named
 from .errors import listed, warn
 from .estimator.density import Density
@@ -26,6 +27,7 @@ from .fitting.subsample import TooFewPoints
 from .gaussians import Mixture, passes
 from .gaussians.prior import BY_NAME as PRIORS
 from .rows import Array, arrays
+from .rows.chunks import Rows
 from .rows.threads import thread_pool
 
 PARTS = "weights", "means", "covariances"
@@ -78,7 +80,8 @@ class GaussianMixture(Density):
     log_likelihood_ : float
         The total over the training data, under the fitted parameters.
     n_samples_seen_ : float
-        The weight of all the rows that it has learnt from.
+        The weight of all the rows that it has learnt from. Set it on a model that was
+        not fitted, or else `partial_fit` takes that to stand for 1,000 rows.
     history_ : list of Iteration
         The start, then each iteration.
     collapsed_, redundant_columns_ : lists of int
@@ -183,7 +186,9 @@ class GaussianMixture(Density):
         rows = as_rows(X, sample_weight, self.n_jobs)
         settings = self.settings(rows.d)
         settings = replace(settings, allowed=allowed_ranges(labels, rows.n, settings.k))
-        with thread_pool():  # Looking for problems takes passes too.
+        with thread_pool():  # Looking for empty rows and for problems takes passes too.
+            # Empty rows move no optimum, but they do shorten the textbook's steps.
+            rows = rows if settings.textbook else rows.without_empty()
             fit = fit_mixture(settings, rows)
             pending = [*fit.notes(), *fit.problems()]
         self.adopt(fit, X)
@@ -205,13 +210,23 @@ class GaussianMixture(Density):
                 return self.fit(X, y, sample_weight)
             except TooFewPoints as error:
                 raise ValueError(f"{error}: the first batch must be larger") from None
-        rows = self._rows_like_fit(X, self.n_jobs, sample_weight)
-        seen = getattr(self, "n_samples_seen_", rows.total_weight)
+        rows = self._rows_like_fit(X, self.n_jobs, sample_weight).without_empty()
+        assumed = max(tuning.ASSUMED_ROWS * rows.unit, rows.total_weight)
+        seen = getattr(self, "n_samples_seen_", assumed)
         before = online.State(
             self.mixture_to_continue("partial_fit"),
             getattr(self, "collapsed_", []),
             getattr(self, "redundant_columns_", []),
         )
+        rows, pending = online.examine(before, seen, rows)
+        if rows.total_weight:  # The batch may have held nothing but an outlier.
+            self._take_step(before, seen, rows)
+        for warning in pending:
+            warn(*warning)
+        return self
+
+    def _take_step(self, before: online.State, seen: float, rows: Rows) -> None:
+        """Learn from a batch of rows, and update the fitted attributes."""
         after, log_likelihood = online.step(
             before, seen, rows, self._fixed(), self._ridge(rows.d)
         )
@@ -229,9 +244,6 @@ class GaussianMixture(Density):
             "_recent",
         ):
             vars(self).pop(name, None)
-        for warning in online.problems(before.mixture, after.mixture, rows):
-            warn(*warning)
-        return self
 
     def marginal(self, columns: Iterable[int | str]) -> GaussianMixture:
         """Return the mixture of only these columns, given by number or by name."""
@@ -325,11 +337,14 @@ class GaussianMixture(Density):
         )
         if hasattr(self, "feature_names_in_"):
             model.feature_names_in_ = self.feature_names_in_[columns]
+        if hasattr(self, "n_samples_seen_"):
+            model.n_samples_seen_ = self.n_samples_seen_
         return model
 
     def _criterion(self, name: str, X: Any, sample_weight: Any) -> float:
         """Return the information criterion of this name, on X."""
         mixture, rows = self._informative(X, sample_weight)
+        rows = rows.without_empty()
         d = self.n_features_in_ - len(getattr(self, "redundant_columns_", ()))
         parameters = criteria.count_parameters(mixture, d, self._fixed())
         value = passes.log_likelihood(mixture, rows, hard=name == "icl")

@@ -30,7 +30,7 @@ Grid = list[tuple[int, Structure]]  # each number of components and structure to
 
 
 class Candidate(NamedTuple):
-    """One row of the table. Its figures are NaN if there were too few points to fit."""
+    """One row of the table. Its figures are NaN if it could not be fitted."""
 
     n_components: int
     covariance_type: str
@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
     ties: float = 0.0  # what the criterion gained from tied values, which ranking adds
     icl: float = nan
     noise: bool = False
-    # Whether one row has a Gaussian to itself, a singleton. Such a model is ranked last.
+    # Whether a Gaussian has too few rows to be a finding. Such a model is ranked last.
     lonely: bool = False
     box: float = 0.0  # what ranking adds for the sides of the noise's box
 
@@ -99,7 +99,7 @@ class Selection:
                 figures.append(self.ranking_value(row))
             kind = row.covariance_type + (" + noise" if row.noise else "")
             remark = (
-                "a lone row" if row.lonely else "collapsed" if row.collapsed else ""
+                "a tiny group" if row.lonely else "collapsed" if row.collapsed else ""
             )
             rows.append(
                 [str(row.n_components), kind, *(f"{x:.3f}" for x in figures), remark]
@@ -125,7 +125,7 @@ class Selection:
 
 def select(
     X: Any,
-    n_components: Iterable[int] | int = range(1, 10),
+    n_components: Iterable[int] | int | None = None,
     covariance_types: Iterable[str] | str | None = None,
     *,
     criterion: str = "bic",
@@ -135,21 +135,38 @@ def select(
 ) -> Selection:
     """Fit every combination to X (n, d), and choose by "bic", "aic" or "icl".
 
-    By default all fourteen covariance types are tried, with noise and without. `params`
-    go to GaussianMixture. Returns a Selection, whose `best` is the fitted winner.
+    By default all fourteen covariance types are tried, with noise and without, and with
+    1 to 9 components. While the best has the most, that range doubles, up to 36. `params`
+    go to GaussianMixture.
+    Returns a Selection, whose `best` is the fitted winner.
     """
     if "covariance_type" in params:
         raise TypeError("select takes covariance_types, with an s: one, or a list")
     arrays.one_of(criterion, "criterion", CRITERIA)
     arrays.one_of(noise, "noise", ("auto", True, False))
-    rows = as_rows(X, sample_weight, params.get("n_jobs"))
-    grid = grid_of(n_components, covariance_types, rows.d, rows.observations)
+    rows = as_rows(X, sample_weight, params.get("n_jobs")).without_empty()
+    ranges = [range(1, most + 1) for most in tuning.LARGEST_K]
+    sizes = ranges.pop(0) if n_components is None else n_components
+    if not isinstance(
+        covariance_types, str | None
+    ):  # An iterator can be read only once.
+        covariance_types = list(covariance_types)
+    grid = grid_of(sizes, covariance_types, rows.d, rows.observations)
     # All models must be compared on the same columns. A structure with correlations
     # drops the most, so if there is one, it decides.
     k, structure = max(grid, key=lambda pair: pair[1].correlated)
     model = GaussianMixture(k, covariance_type=structure.name, **params)
     columns = measure_columns(model.settings(rows.d), rows)
     selection, fit = choose(columns, grid, criterion, noise, params, X)
+    while n_components is None and selection.best.n_components == grid[-1][0]:
+        if not ranges:
+            warn(
+                f"the best model has {grid[-1][0]} components, the most that are tried "
+                "by default. To try more, give a range"
+            )
+            break
+        grid = grid_of(ranges.pop(0), covariance_types, rows.d, rows.observations)
+        selection, fit = choose(columns, grid, criterion, noise, params, X)
     if columns.redundancy:
         # The winner's own `bic` counts any sum column. Shift the table to agree with it.
         gain = selection.table[0].bic - selection.best.bic(X, sample_weight)
@@ -211,7 +228,7 @@ def choose(
 
 def _candidate(model: Model, figures: Criteria) -> Candidate:
     fields = figures._asdict()
-    fields["lonely"] = fields.pop("has_singleton")
+    fields["lonely"] = fields.pop("has_tiny_group")
     return Candidate(model.k, model.structure.name, noise=model.noise, **fields)
 
 

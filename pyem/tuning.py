@@ -197,6 +197,11 @@ ROUNDS_TO_CONVERGE = 500
 # Rows at the data's mean in the conjugate prior. This is mclust's default shrinkage.
 CONJUGATE_MEAN_ROWS = 0.01
 
+# A prior's scale is too wide if it is this many times its column's squared spread, and
+# would also add one such part of a cluster's squared spread to that cluster's variance.
+# That would about double it. Two clusters of 100 rows reach this at 30 sigmas apart.
+WIDEST_PRIOR = 4
+
 # Moves that L-BFGS remembers. More gained nothing on overlapping clusters. A huge model
 # remembers fewer, to stay near this many numbers, which is 128 MB.
 REMEMBERED_MOVES = 5
@@ -267,6 +272,19 @@ OUTLIER_VARIANCE_SHARE = 2 / 3
 BOX_REACH = 3
 BOX_GROWTHS = 8
 
+# Noise with no more than this share of the rows may be outliers. They must have this
+# share of an even background's sigma in some column, or else they are a small cluster.
+MOST_OUTLIER_SHARE = 0.03
+LEAST_OUTLIER_SCATTER = 0.2
+
+# How far a background's means and variances may be from even ones, beyond chance, in
+# units of the even sigma. A background that spans 85% of each side passes.
+MOST_UNEVENNESS = 1 / 3
+
+# How far its widest sigma may exceed an even one's, beyond chance. In two columns, that
+# is a correlation of 0.2.
+MOST_LEAN = 0.1
+
 # The shares of the rows that successive starts leave to noise. They vary widely,
 # because noise can be a few outliers or most of the table.
 NOISE_SHARES = 0.03, 0.3, 0.6, 0.1, 0.8
@@ -274,14 +292,29 @@ NOISE_SHARES = 0.03, 0.3, 0.6, 0.1, 0.8
 # The weight that noise starts with, if a start leaves it none. EM cannot raise a 0.
 FIRST_NOISE_WEIGHT = 0.05
 
-# ---- Labels (fitting/labels.py) ----
+# ---- Labels (fitting/labels.py, fitting/unlabelled.py) ----
 
 # To pull a start towards the labelled rows, they weigh this many times the other rows
 # together, for this many steps. Any longer and it would forget the other rows' groups.
 LABEL_EMPHASIS = 9
 LABEL_PULL_STEPS = 4
 
+# Folds of the cross-validation that decides whether unlabelled rows help. It uses about
+# this many labelled rows at most, which tell accuracies apart to 2%, and as many others.
+# Its fits get few starts, since the labels already say much about where to begin.
+FOLDS = 5
+CROSS_VALIDATION_ROWS = 1000
+CROSS_VALIDATION_STARTS = 4
+
 # ---- Choosing a model (fitting/model_search.py, fitting/model_choice.py) ----
+
+# The largest numbers of components that are tried by default. Each is tried only if the
+# best model is at the last one. The time grows with the square of the last.
+LARGEST_K = 9, 18, 36
+
+# Rows in a component that is no finding. A small table always has some three rows
+# that lie close to a line by chance, and a thin Gaussian gains much from those.
+MOST_ROWS_BY_CHANCE = 3
 
 # Cells of data for each covariance parameter, at least, in a model tried by default.
 # One with more parameters than that has no chance against their penalty.
@@ -332,6 +365,9 @@ LOOSEST_RANKING_TOL = 1e-4
 RESAMPLE_TOL = 1e-3
 RESAMPLE_STEP_TOL = RESAMPLE_TOL / 30
 
+# Steps that a refit may take, whatever the model's `max_iter`. This is that one's default.
+RESAMPLE_STEPS = 1000
+
 # Nats that a step must gain in the likelihood-ratio test. Its statistic is a few nats,
 # and the data and the simulations are treated alike.
 RATIO_STEP_TOL = RESAMPLE_TOL / 4
@@ -365,18 +401,38 @@ BROKEN_SUM_RATIO = 16
 # variance in some column.
 STILL_COLLAPSED_SHARE = 0.01
 
-# A batch is searched for outliers if it multiplies some variance by this. Searching
-# every batch would cost more than learning from it.
-SUSPECT_GROWTH = 3
+# Rows that a component needs for each correlated column, before its own covariance is
+# trusted. With five, the narrowest direction has about half of its true sigma.
+STREAM_ROWS_PER_COLUMN = 5
+
+# Rows that a model stands for, at least, if nobody has said. One more row then hardly
+# moves it, and it is all but forgotten after ten times as many.
+ASSUMED_ROWS = 1000
+
+# Sigmas of the whole mixture, beyond which a row may be an outlier. That is about where
+# the noise's box leaves a value outside.
+STREAM_OUTLIER_SIGMAS = 20
+
+# Standard errors by which a batch's mean must have moved, for a stream to seem sorted.
+# Chance gives that once in a million batches.
+SORTED_STANDARD_ERRORS = 5
 
 # ---- Variational fits (fitting/variational.py) ----
 
-# Starts, at most. Their steps are in Python, so each costs far more than a plain fit's.
+# Starts, at most. With components to spare, nearly any start gives each cluster one.
 MOST_VARIATIONAL_STARTS = 6
 
-# The ridge for data whose covariance is singular, as a share of each squared spread. It
-# is just above LEAST_VARIANCE_RATIO_WITH_MISSING.
-VARIATIONAL_RIDGE = 1e-7
+# Components that must prove to be needed, one after another, before pruning ends. The
+# order in which they are tried is a guess, so one is too few.
+PRUNING_PATIENCE = 3
+
+# Nats that a step must gain while a component's removal is tried. A component costs at
+# least ten times that.
+PRUNING_TOL = 0.5
+
+# Rounds of pruning, each with the prior's scale measured afresh. The first scale comes
+# from too many groups, and so is too small.
+PRUNING_ROUNDS = 2
 
 # ---- The perceptron (perceptron.py, estimator/perceptron_training.py) ----
 

@@ -196,4 +196,4 @@ def _count(n_resamples: Any) -> int:
 def _in_memory(X: Any, sample_weight: Any) -> Rows:
     if arrays.is_dask(X):
         raise ValueError("resampling needs the rows on this machine: pass X.compute()")
-    return as_rows(X, sample_weight, 1)
+    return as_rows(X, sample_weight, 1).without_empty()

@@ -71,6 +71,9 @@ def test_takes_scikit_learns_steps(case, kind, ridge, own_priors):
         }
         options |= {"degrees_of_freedom_prior": d + 1.5, "covariance_prior": shape}
     ours = BayesianGaussianMixture(max_iter=0, accelerate=False, **options).fit(points)
+    if not own_priors:  # These two defaults are pyem's own.
+        options["covariance_prior"] = ours.covariance_prior_
+        options["mean_precision_prior"] = ours.mean_precision_prior_
     theirs = sklearn.mixture.BayesianGaussianMixture(max_iter=1, **options).fit(points)
     theirs._set_parameters([getattr(ours, name) for name in POSTERIOR])
     for model in ours, theirs:
@@ -124,8 +127,11 @@ def test_it_empties_spare_components_in_any_units(seed):
 def test_redundant_columns_leave_the_clusters():
     points = np.r_[blobs(900, k=1), blobs(100, k=1, seed=1) + 7]
     more = np.c_[points, np.full(1000, 3.0), points.sum(axis=1)]
-    labels = BayesianGaussianMixture(4, random_state=0).fit_predict(more)
-    assert same_clusters(labels, np.arange(1000) < 900)
+    with pytest.warns(FitWarning, match="column 2, column 3: constant"):
+        model = BayesianGaussianMixture(4, random_state=0).fit(more)
+    assert same_clusters(model.predict(more), np.arange(1000) < 900)
+    assert model.redundant_columns_ == [2, 3]
+    assert_close([model.mean_prior_], [more.mean(axis=0)])
 
 
 def test_weights_are_repeats_and_dask_agrees():
@@ -184,3 +190,43 @@ def test_an_outlier_is_named_and_merges_no_clusters(name, value):
     with pytest.warns(FitWarning, match="row 272"):
         model.fit(np.r_[X, [[value, value]]])
     assert model.weights_[:2] == pytest.approx([175 / 273, 97 / 273], abs=0.01)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_sixteen_groups_on_a_grid_stay_apart(name):
+    groups = np.arange(800) % 16
+    noise = np.random.default_rng(0).normal(size=(800, 2))
+    points = 10 * np.c_[groups % 4, groups // 4] + noise
+    model = BayesianGaussianMixture(25, covariance_type=name, random_state=0)
+    assert same_clusters(model.fit_predict(points), groups)
+
+
+@pytest.mark.parametrize("name", ["full", "tied"])
+@pytest.mark.parametrize("d", [16, 30])
+def test_four_groups_in_many_columns_are_neither_merged_nor_splintered(name, d):
+    rng, groups = np.random.default_rng(d), np.arange(600) % 4
+    points = rng.normal(0, 5, (4, d))[groups] + rng.normal(size=(600, d))
+    model = BayesianGaussianMixture(20, covariance_type=name, random_state=0)
+    assert same_clusters(model.fit_predict(points), groups)
+
+
+def test_weights_that_sum_to_one_are_as_none():
+    model = BayesianGaussianMixture(5, random_state=0)
+    expected = parameters(model.fit(X))
+    assert_close(parameters(model.fit(X, sample_weight=1 / 272)), expected, 1e-6)
+
+
+def test_a_tied_covariance_is_not_stretched_by_an_outlier():
+    model = BayesianGaussianMixture(5, covariance_type="tied", random_state=0)
+    with pytest.warns(FitWarning, match="row 272"):
+        model.fit(np.r_[X, [[1e9, 1e9]]])
+    assert model.weights_[:2] == pytest.approx([175 / 273, 97 / 273], abs=0.01)
+
+
+def test_a_users_covariance_prior_brings_scikit_learns_other_defaults():
+    options = {"n_components": 2, "covariance_prior": np.cov(X.T), "random_state": 0}
+    ours = BayesianGaussianMixture(**options).fit(X)
+    theirs = sklearn.mixture.BayesianGaussianMixture(**options).fit(X)
+    for name in "mean_precision", "mean", "degrees_of_freedom", "weight_concentration":
+        expected = getattr(theirs, f"{name}_prior_")
+        assert getattr(ours, f"{name}_prior_") == pytest.approx(expected)

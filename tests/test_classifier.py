@@ -119,3 +119,13 @@ def test_sparse_flags_do_as_well_as_naive_bayes(seed):
         for model in (MixtureClassifier(covariance_type="diag"), GaussianNB())
     )
     assert ours > theirs - 0.01
+
+
+def test_unlabelled_rows_are_ignored_where_their_clusters_are_not_the_classes():
+    rng = np.random.default_rng(0)
+    classes, clusters = np.arange(1000) % 2, rng.integers(2, size=1000)
+    X = rng.normal(size=(1000, 2)) + np.c_[4 * classes, 30 * clusters]
+    y = np.where(np.arange(1000) < 30, classes, np.nan)
+    model = MixtureClassifier(random_state=0).fit(X, y)
+    alone = MixtureClassifier(random_state=0).fit(X[:30], y[:30])
+    assert model.score(X, classes) >= alone.score(X, classes) > 0.9

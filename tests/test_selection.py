@@ -21,6 +21,7 @@ from pyem import (
     select,
 )
 from pyem.errors import FitWarning
+from pyem.gaussians import Mixture
 
 
 def test_select_finds_the_model_that_made_the_data():
@@ -186,3 +187,75 @@ def test_candidates_that_are_the_same_or_far_too_large_are_skipped():
 def test_the_singular_keyword_is_pointed_to_the_plural():
     with pytest.raises(TypeError, match="covariance_types"):
         select([1, 2, 3], covariance_type="diag")
+
+
+class TestWhatCountsAsAFinding:
+    def test_thirty_rows_of_one_gaussian_are_mostly_one_group(self):
+        tables = [
+            np.random.default_rng(seed).normal(size=(30, 2)) for seed in range(30)
+        ]
+        best = [quietly(select, X, range(1, 5), random_state=0).best for X in tables]
+        assert sum(model.n_components == 1 for model in best) >= 27
+        assert min(model.weights_.min() for model in best) * 30 > 3.5
+
+    def test_three_plain_groups_of_four_rows_are_found(self):
+        X = blobs(12, k=3, gap=50)
+        assert quietly(select, X, random_state=0).best.n_components == 3
+
+    def test_the_default_range_grows_while_the_best_is_at_its_end(self):
+        groups = np.arange(420) % 14
+        X = 10 * np.c_[groups % 4, groups // 4] + blobs(420, k=1)
+        chosen = select(X, covariance_types="spherical", random_state=0)
+        assert same_clusters(chosen.best.predict(X), groups)
+        assert max(row.n_components for row in chosen.table) == 18
+        given = select(X, range(1, 10), "spherical", random_state=0)
+        assert max(row.n_components for row in given.table) == 9
+
+    def test_the_default_range_says_when_it_can_grow_no_more(self):
+        centres = np.random.default_rng(0).uniform(0, 1000, (45, 2))
+        X = centres[np.arange(900) % 45] + blobs(900, k=1)
+        with pytest.warns(FitWarning, match="36 components, the most"):
+            select(X, None, "tied", noise=False, random_state=0)
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_a_wide_class_is_not_noise(self, seed):
+        """Scores from 1 to 10, as of tumours: one class is mostly 1s, and one is spread."""
+        rng, groups = np.random.default_rng(seed), np.arange(600) >= 400
+        low = 1 + rng.poisson(0.5 * rng.exponential(size=(400, 1)), (400, 9))
+        high = rng.normal(rng.normal(6, 1.8, (200, 1)), 2.3, (200, 9)).round()
+        X = np.r_[low, high].clip(1, 10)
+        labels = quietly(select, X, 2, random_state=0).best.predict(X)
+        assert (labels < 0).mean() < 0.03
+        assert (labels[groups] == np.median(labels[groups])).mean() > 0.9
+
+    @pytest.mark.parametrize("d, count", [(2, 30), (2, 600), (8, 100)])
+    def test_an_even_background_is_noise(self, d, count):
+        background = np.random.default_rng(0).uniform(-10, 20, (count, d))
+        best = select(np.r_[blobs(400, d, gap=10), background], 2, random_state=0).best
+        assert best.noise_weight_ == pytest.approx(count / (400 + count), rel=0.15)
+
+    def test_one_gaussian_is_in_the_table(self):
+        table = select(datasets.two_gauss(), range(1, 6), "spherical").table
+        assert [row.noise for row in table if row.n_components == 1] == [False]
+
+
+def test_a_model_that_fails_does_not_end_the_search():
+    X = load_iris().data
+    X[3, 1] = 999_999_999
+    assert quietly(select, X, random_state=0).noise_rows == [3]
+
+
+@pytest.mark.parametrize("options", [{}, {"n_init": 2}], ids=str)
+def test_a_failure_is_raised_only_if_every_model_fails(options, monkeypatch):
+    nearest = Mixture.nearest
+
+    def failing(structure, *arguments, **more):
+        if structure.name == "full":
+            raise ValueError("planted")
+        return nearest(structure, *arguments, **more)
+
+    monkeypatch.setattr(Mixture, "nearest", failing)
+    X = datasets.faithful()
+    assert select(X, 2, ["full", "diag"], **options).best.covariance_type == "diag"
+    with pytest.raises(ValueError, match="planted"):
+        select(X, 2, "full", **options)

@@ -148,3 +148,28 @@ def test_an_outlier_is_named_and_earns_a_component(name, value):
 def test_other_rows_than_the_fits_are_remarked_on():
     with pytest.warns(FitWarning, match="fitted to 272 rows, and X has 100"):
         bootstrap(GaussianMixture(2).fit(X), X[:100], 5)
+
+
+def test_a_models_small_max_iter_does_not_shrink_its_errors():
+    rows = blobs(2000, 1, gap=2)
+    model = GaussianMixture(2, random_state=0).fit(rows)
+    expected = bootstrap(model, rows, 40, random_state=0).standard_errors
+    found = bootstrap(model.set_params(max_iter=2), rows, 40, random_state=0)
+    assert_identical(found.standard_errors, expected)
+
+
+def test_two_rows_can_be_resampled():
+    rows = np.array([[0.0, 1], [2, 5]])
+    model = quietly(GaussianMixture(2, covariance_type="VEI", noise=True).fit, rows)
+    assert np.isfinite(bootstrap(model, rows, 20).standard_errors.means).all()
+
+
+def test_threads_change_no_bit_with_a_prior_and_missing_cells():
+    rows = blobs(3000, 4)
+    rows[np.random.default_rng(0).random(rows.shape) < 0.1] = np.nan
+    model = GaussianMixture(2, prior="conjugate", random_state=0).fit(rows)
+    results = [
+        bootstrap(model.set_params(n_jobs=n_jobs), rows, 32, random_state=0)
+        for n_jobs in (1, 3)
+    ]
+    assert_identical(*(result.standard_errors for result in results))

@@ -50,8 +50,7 @@ def options(add: AddArgument) -> None:
     add(
         "-k",
         type=_component_range,
-        default=range(1, 10),
-        help="components, or a range to choose from (1-9)",
+        help="components, or a range to choose from (1-9, and on to 36 if need be)",
     )
     add(
         "--covariance",
@@ -119,7 +118,7 @@ def run(args: Namespace) -> None:
     reported before a long fit and not after it.
     """
     # Refuse a -k that is too large even for the smallest model, in one column.
-    check_size(structure_named("spherical"), args.k[-1], 1)
+    check_size(structure_named("spherical"), args.k[-1] if args.k else 1, 1)
     check_outputs(filter(None, (args.out, args.history, args.plot)), [args.file])
     animated = plot_suffix(args.plot, PICTURES + ANIMATIONS) in ANIMATIONS
     mixture_only = {
@@ -141,7 +140,8 @@ def run(args: Namespace) -> None:
     model: Any
     selection = None
     if args.label:
-        sizes = args.k[0] if len(args.k) == 1 else args.k
+        ks = args.k or range(1, 10)
+        sizes = ks[0] if len(ks) == 1 else ks
         (name,) = args.covariance or ["full"]
         model = MixtureClassifier(sizes, covariance_type=name, **options)
         model.fit(table, table.labels, table.weights)
@@ -185,7 +185,7 @@ def _fit_mixture(
     """
     types: Any = None if args.covariance == list(STRUCTURES) else args.covariance
     noise: Any = "auto" if args.noise is None else args.noise
-    if len(args.k) == len(types or ()) == 1 and noise != "auto":
+    if len(args.k or ()) == len(types or ()) == 1 and noise != "auto":
         model = GaussianMixture(
             args.k[0], covariance_type=types[0], noise=noise, **options
         )
@@ -196,7 +196,7 @@ def _fit_mixture(
         "sample_weight": table.weights,
     }
     selection = select(table, args.k, types, **options)
-    if selection.best.n_components == args.k[-1] > args.k[0]:
+    if args.k and selection.best.n_components == args.k[-1] > args.k[0]:
         note(f"the best k is the largest tried; try -k {args.k[-1]}-{2 * args.k[-1]}")
     return selection.best, selection
 

@@ -24,7 +24,7 @@ from .protocol import Estimator
 def checked_weights(values: Any, name: str, k: int, noise: bool = False) -> Array:
     """Return k weights that sum to 1, or with `noise` to at most 1."""
     weights = as_parameter(values, name, (k,))
-    if weights.min() < 0 or not (0 if noise else 1 - 1e-6) < weights.sum() < 1 + 1e-6:
+    if weights.min() < 0 or not (0 if noise else 1 - 1e-6) <= weights.sum() < 1 + 1e-6:
         total = "at most 1" if noise else "1"
         raise ValueError(f"{name} must not be negative, and must sum to {total}")
     return weights

@@ -16,7 +16,8 @@ holds the outcome, and `noise` places the noise component.
 
 The other features are built from the same parts:
 
-- `labels` handles rows whose components are known, with `matching`.
+- `labels` handles rows whose components are known, with `matching`. `unlabelled` shares
+  the other rows among a classifier's classes.
 - `model_search` and `model_choice` serve `select`, which compares by `criteria`.
 - `resampling` serves the bootstrap, and `likelihood_ratio` its test.
 - `online` serves `partial_fit`, and `variational` serves BayesianGaussianMixture.

@@ -175,6 +175,19 @@ class ColumnStatistics:
             return self.original_box.take(self.redundancy.kept, axis=1)
         return self.original_box
 
+    @cached_property
+    def inliers(self) -> Rows:
+        """The rows inside that box. Those outside are outliers, and set no prior's scale."""
+        low, high = self.box
+        inside = self.rows.without(lambda X: ((low > X) | (high < X)).any(axis=1))
+        # In a wide table with heavy tails, every row may be outside in some column.
+        return inside if 2 * inside.total_weight > self.rows.total_weight else self.rows
+
+    @cached_property
+    def gaussians(self) -> dict[str, Mixture]:
+        """Where `fit.data_gaussian` keeps its results, which many models can share."""
+        return {}
+
     # Other versions
 
     def refined_for(self, mixture: Mixture, subsample: Rows) -> Self:

@@ -25,7 +25,7 @@ import numpy as np
 
 from .. import tuning
 from ..covariance import STRUCTURES
-from ..gaussians import driver
+from ..gaussians import Mixture, driver
 from ..gaussians.objective import Iterate, Objective
 from ..rows import Array
 from .groups import Groups
@@ -100,12 +100,27 @@ def _score_e_steps(
     evidence = partition + means + covariances.max(axis=0) + normaliser
 
     log_determinants, collapses = _plain_estimates(groups)
+    strengths = _best_strength(covariances)
     if any(groups.structure.equalities):  # The groups' own estimates ignore those.
         likelihood = runs.log_likelihood / rows.unit
+        evidence -= _cost_of_equalities(groups, strengths, runs.mixture)
     else:
         likelihood = partition - (log_determinants + cells) / 2
     scores = Scores(evidence, np.where(collapses, -np.inf, likelihood))
-    return scores, groups, _best_strength(covariances)
+    return scores, groups, strengths
+
+
+def _cost_of_equalities(groups: Groups, strengths: Array, mixtures: Mixture) -> Array:
+    """Return the nats that each run loses by its equal volumes, shapes or axes.
+
+    The module's formula is for free covariances. Alone it would favour a partition that
+    suits those, however badly the user's covariance type fits it.
+    """
+    structure, d = groups.structure, groups.rows.d
+    free = structure.scales(groups.shrunk_covariances(strengths))
+    widening = structure.log_determinants(mixtures.scales, d)
+    widening -= structure.log_determinants(free, d)
+    return np.maximum(np.vecdot(groups.counts, widening) / 2, 0)
 
 
 def best_strength(groups: Groups) -> Any:

@@ -11,6 +11,8 @@ under "How a default fit runs".
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from .. import tuning
 from ..covariance import STRUCTURES
 from ..gaussians import Mixture, driver
@@ -39,23 +41,29 @@ def fit(settings: Settings, rows: Rows) -> Fit:
 @thread_pool()
 def solve(problem: Problem, start: Mixture | None = None) -> Fit:
     """Take the remaining steps of a fit. A `start` takes the place of steps 3 to 5."""
-    settings, worst_rows = problem.settings, None
+    settings = problem.settings
     with driver.progress(settings.report_every) as watcher:
-        if start is None and not settings.needs_search:
-            start = initialise.starts(problem, count=1)[0]
-        else:
-            start = start or search(problem)
-
-            # Step 6. Offer a component to distant rows, which the starts may have missed.
-            start, worst_rows = outliers.offer_components(problem, start)
+        start, worst_rows = choose_start(problem, start)
 
         # Step 7. Maximise the plain likelihood, or the posterior, on all the rows.
         run = final.maximise_likelihood(problem, start, watcher)
     return Fit(settings, problem.columns, run, worst_rows)
 
 
+def choose_start(
+    problem: Problem, winner: Mixture | None = None
+) -> tuple[Mixture, outliers.WorstRows | None]:
+    """Return the start of the final fit, and its worst rows if they are known."""
+    if winner is None and not problem.settings.needs_search:
+        return initialise.starts(problem, count=1)[0], None
+    winner = winner or search(problem)  # Steps 3 to 5
+
+    # Step 6. Offer a component to distant rows, which the starts may have missed.
+    return outliers.offer_components(problem, winner)
+
+
 def search(problem: Problem) -> Mixture:
-    """Return the mixture that the final fit should start from."""
+    """Return the best of several starts, after its short run."""
     # Step 3. Cut the subsample into groups in several ways, and make a start of each.
     starts = initialise.starts(problem, initialise.count_starts(problem))
     objective = problem.penalised_likelihood(problem.subsample.rows, starts)
@@ -107,14 +115,20 @@ def pose(
     partitioner = partitioner or Partitioner.for_fit(settings, columns)
     problem = Problem(settings, columns, partitioner)
     if settings.prior is not None:  # A prior is scaled by the data's own Gaussian.
-        problem = replace(problem, one_gaussian=fit_one_gaussian(problem))
+        problem = replace(problem, one_gaussian=data_gaussian(settings, columns))
     return problem
 
 
-def fit_one_gaussian(problem: Problem) -> Mixture:
-    """Return the data's mean and covariance. With missing cells, that takes a fit."""
-    old = problem.settings
-    stopping = driver.Stopping(tuning.ONE_GAUSSIAN_TOL, max_iter=1000, accelerate=True)
-    structure = STRUCTURES[old.structure.untied]
-    settings = Settings(structure, 1, old.rng, stopping, ridge=old.ridge)
-    return solve(Problem(settings, problem.columns, problem.partitioner)).run.parameters
+def data_gaussian(settings: Settings, columns: ColumnStatistics) -> Mixture:
+    """Return the mean and covariance of the rows that are not outliers.
+
+    With missing cells, that takes a fit. It uses no random numbers of the user's.
+    """
+    name = settings.structure.untied
+    if name not in columns.gaussians:
+        stopping = driver.Stopping(tuning.ONE_GAUSSIAN_TOL, 1000, accelerate=True)
+        rng = np.random.default_rng(0)
+        one = Settings(STRUCTURES[name], 1, rng, stopping, ridge=settings.ridge)
+        problem = pose(one, replace(columns, rows=columns.inliers))
+        columns.gaussians[name] = solve(problem).run.parameters
+    return columns.gaussians[name]

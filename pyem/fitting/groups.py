@@ -13,11 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from .. import tuning
+from ..covariance import STRUCTURES
 from ..gaussians import Mixture, passes
 from ..gaussians.passes import Partition, Sums
 from ..rows import Array
 from ..rows.chunks import Rows
 from .problem import Problem
+
+TIED = {"full": "tied", "diag": "tied-diag", "spherical": "tied-spherical"}
 
 
 class Groups:
@@ -38,7 +41,7 @@ class Groups:
     def __init__(
         self, problem: Problem, rows: Rows, sums: Sums, means: Array, covariances: Array
     ) -> None:
-        self.problem, self.rows = problem, rows
+        self.problem, self.rows, self.sums = problem, rows, sums
         self.structure = structure = problem.settings.structure
         self.means, self.covariances = means, covariances
         self.sizes = sums.counts / rows.unit
@@ -79,6 +82,15 @@ class Groups:
             problem, objective.rows, sums, estimates.means, estimates.covariances
         )
 
+    def tied(self) -> Groups:
+        """Return the same groups with one covariance, which is pooled over them."""
+        structure, shares = self.structure, self.counts / self.counts.sum()
+        pooled = (structure.as_factors(shares) * self.covariances).sum(0, keepdims=True)
+        tied = STRUCTURES[TIED[structure.untied]]
+        settings = replace(self.problem.settings, structure=tied)
+        problem = replace(self.problem, settings=settings)
+        return Groups(problem, self.rows, self.sums, self.means, pooled)
+
     def scatters(self, quantised: bool = True) -> Array:
         """Return each covariance times its count of rows.
 
@@ -107,6 +119,11 @@ class Groups:
         if settings.ridge is not None:
             least = least + settings.ridge
         covariances = scatters / structure.as_factors(self.counts + strength)
+        if structure.code[1:] == "EV":
+            # One shape will be turned to each group's axes, which mixes the columns. So
+            # no column may be so narrow that it is lost to rounding beside the widest.
+            widest = structure.diagonal(covariances).max(axis=-1, keepdims=True)
+            least = least + tuning.LEAST_VARIANCE_RATIO * widest
         return covariances + structure.from_variances(least)
 
     def weights(self) -> Array:

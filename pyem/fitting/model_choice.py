@@ -6,12 +6,16 @@ another, until no rough fit is near enough to overtake them. So the winner's sta
 from the shared search, and it need not equal a fit of that model alone.
 
 Models are ranked by the user's criterion plus two penalties. `ties` takes back what a
-model gained by sitting on tied values, and `box` charges for the noise's box.
+model gained by sitting on tied values, and `box` charges for the noise's box. A model
+with a tiny group comes last. One that fails, or whose noise holds a cluster, is dropped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from .. import tuning
 from ..gaussians import Mixture, driver, passes
@@ -35,7 +39,7 @@ class Criteria(NamedTuple):
     ties: float
     box: float
     collapsed: bool
-    has_singleton: bool  # whether a Gaussian has one row, which could be noise instead
+    has_tiny_group: bool  # whether a Gaussian has too few rows to be a finding
 
 
 class ModelChoice:
@@ -69,6 +73,7 @@ class ModelChoice:
         self.partitioner = Partitioner.for_fit(self.settings, columns)
         self.criteria: dict[Model, Criteria] = {}
         self.fits: dict[Model, Fit] = {}
+        self._failures: list[ValueError] = []
 
     @thread_pool()
     def run(self) -> tuple[dict[Model, Criteria], Fit]:
@@ -79,6 +84,8 @@ class ModelChoice:
                 self._fit(model)
         else:
             self._fit_the_leaders(self._search())
+        if not self.fits:
+            raise self._failures[0]
         winner = min(self.fits, key=self._rank)
         self._refit_closely(winner)
         order = sorted(
@@ -116,24 +123,35 @@ class ModelChoice:
         """Give every model its criteria, and a final fit to each that could win."""
         starts = {}
         for model, result in search.results.items():
-            objective = search.problem(model).final_objective(self.columns.rows)
-            *_, batch = driver.path(
-                objective, result.mixture, max_steps=1, accelerate=False
-            )
-            stepped = batch.take(-1)
-            self.criteria[model] = self._criteria(
-                stepped.mixture, float(stepped.log_likelihood)
-            )
-            collapsed = stepped.mixture.collapsed_components
-            starts[model] = result.mixture if collapsed else stepped.mixture
+            with self._passing_over_failure(model):
+                starts[model] = self._take_one_step(search, model, result.mixture)
 
         could_gain = tuning.WHOLE_FIT_GAIN * search.scale
         for model in sorted(starts, key=self._rank):
-            has_singleton, value = self._rank(model)
-            at_best = has_singleton, value - could_gain
+            has_tiny_group, value = self._rank(model)
+            at_best = has_tiny_group, value - could_gain
             if self.fits and at_best > min(map(self._rank, self.fits)):
                 break
             self._fit(model, starts[model])
+
+    def _take_one_step(
+        self, search: ModelSearch, model: Model, start: Mixture
+    ) -> Mixture:
+        """Give a model its criteria by a step on all the rows, and return where to go on."""
+        objective = search.problem(model).final_objective(self.columns.rows)
+        *_, batch = driver.path(objective, start, max_steps=1, accelerate=False)
+        mixture, _, log_likelihood, *_ = batch.take(-1)
+        self.criteria[model] = self._criteria(mixture, float(log_likelihood))
+        return start if mixture.collapsed_components else mixture
+
+    @contextmanager
+    def _passing_over_failure(self, model: Model) -> Iterator[None]:
+        """Drop a model that cannot be fitted, so that the choice goes on without it."""
+        try:
+            yield
+        except ValueError as error:
+            self._failures.append(error)
+            self.criteria.pop(model, None)
 
     def _fit(self, model: Model, start: Mixture | None = None) -> None:
         """Fit a model, only as closely as ranking needs: a spare component crawls."""
@@ -142,12 +160,16 @@ class ModelChoice:
             tol = tuning.RANKING_TOL / self.columns.rows.observations
             tol = min(max(tol, tuning.LOOSEST_TOL), tuning.LOOSEST_RANKING_TOL)
             settings = replace(settings, stopping=replace(settings.stopping, tol=tol))
-        self.fits[model], self.criteria[model] = self._solve(settings, start)
+        with self._passing_over_failure(model):
+            self.fits[model], self.criteria[model] = self._solve(settings, start)
 
     def _refit_closely(self, model: Model) -> None:
-        """Go on to the user's tolerance, unless a collapse then makes the fit worse."""
+        """Go on to the user's tolerance, unless that fails or a collapse makes it worse."""
         rough = self.fits[model].run
-        closer, figures = self._solve(self.settings_for(model), rough.parameters)
+        try:
+            closer, figures = self._solve(self.settings_for(model), rough.parameters)
+        except ValueError:
+            return
         # With a prior the likelihood may rightly fall, so compare the objective itself.
         lost = rough.values[-1] - closer.run.values[-1]
         if lost <= tuning.RANKING_TOL * self.columns.rows.unit:
@@ -155,13 +177,19 @@ class ModelChoice:
 
     def _solve(self, settings: Settings, start: Mixture | None) -> tuple[Fit, Criteria]:
         done = fit.solve(fit.pose(settings, self.columns, self.partitioner), start)
-        return done, self._criteria(done.run.parameters, done.run.log_likelihood)
+        mixture, partitioner = done.run.parameters, self.partitioner
+        subsample, filled = partitioner.subsample.rows, partitioner.rows.X
+        if not self.models[0].noise and noise.holds_a_cluster(
+            mixture, subsample, filled
+        ):
+            raise ValueError("the only models that fit take a cluster for noise")
+        return done, self._criteria(mixture, done.run.log_likelihood)
 
     def _rank(self, model: Model) -> tuple[bool, float]:
-        """Return what models are sorted by. One with a singleton comes after the rest."""
+        """Return what models are sorted by. One with a tiny group comes after the rest."""
         figures = self.criteria[model]
         penalised = getattr(figures, self.criterion) + figures.ties + figures.box
-        return figures.has_singleton, penalised
+        return figures.has_tiny_group, penalised
 
     def _criteria(self, mixture: Mixture, log_likelihood: float) -> Criteria:
         """Return the figures of a mixture that has this log-likelihood on all the rows."""
@@ -171,8 +199,6 @@ class ModelChoice:
         from_ties = (
             log_likelihood - self._without_ties(mixture) if self.columns.has_ties else 0
         )
-        could_be_noise = self.models[-1].noise and self.models[0].k < mixture.k
-        smallest = mixture.weights.min() * rows.observations
         return Criteria(
             log_likelihood,
             criteria.criterion("bic", log_likelihood, parameters, rows),
@@ -181,8 +207,26 @@ class ModelChoice:
             ties=2 * from_ties / rows.unit,
             box=noise.box_penalty(mixture, rows),
             collapsed=bool(mixture.collapsed_components),
-            has_singleton=could_be_noise and bool(smallest < 1.5),
+            has_tiny_group=self._has_tiny_group(mixture),
         )
+
+    def _has_tiny_group(self, mixture: Mixture) -> bool:
+        """Return whether a Gaussian has only a few rows, where fewer Gaussians would do.
+
+        If noise is ruled out, outliers need such a Gaussian, and then it does not count.
+        """
+        sizes = mixture.weights * self.columns.rows.observations
+        # A group of four or five is believable only if the others are about as small.
+        is_minor = mixture.weights < 0.5 / mixture.k
+        most = np.where(
+            is_minor, tuning.MOST_ROWS_IN_NO_CLUSTER, tuning.MOST_ROWS_BY_CHANCE
+        )
+        tiny = mixture.means[sizes.round() <= most]
+        if mixture.k == self.models[0].k or not len(tiny):
+            return False
+        low, high = self.columns.box
+        inside = ((low <= tiny) & (tiny <= high)).all(axis=1)
+        return self.models[-1].noise or bool(inside.any())
 
     def _without_ties(self, mixture: Mixture) -> float:
         """Return the log-likelihood if each row were spread by the quantisation variance."""

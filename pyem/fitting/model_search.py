@@ -12,13 +12,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import tuning
-from ..covariance import STRUCTURES, Structure
+from ..covariance import Structure
 from ..gaussians import Mixture, driver, passes
 from ..gaussians.passes import Partition
 from ..rows import Array
@@ -74,19 +73,23 @@ class ModelSearch:
         self.results: dict[Model, Result] = {}
         self._best_criterion = math.inf
         self._refinements: Counter[Model] = Counter()
+        self._failures: dict[Model, ValueError] = {}
+        self._best_misuse: dict[int, float] = {}  # by k: see `_is_part_of_a_cluster`
         self._problems: dict[Model, Problem] = {}
         self._fresh: dict[tuple[int, bool], list[Partition]] = {}
         self._tried: set[tuple[Model, Partition]] = set()
 
     def run(self) -> ModelSearch:
         self._try_every_model()
+        if not self.results:
+            raise next(self._failures[m] for m in self.models if m in self._failures)
         for _ in range(tuning.MOST_REFINEMENTS):
             waiting = [result for result in self._leaders() if not result.refined]
             if not waiting:
                 break
             self._refine(waiting[0])
-        if self.noise_is_optional:
-            self._drop_misused_noise()
+        kept = [r for r in self.results.values() if not self._is_part_of_a_cluster(r)]
+        self.results = {result.model: result for result in kept} or self.results
         return self
 
     def ranked(self, k: int | None = None, noise: bool | None = None) -> list[Result]:
@@ -114,7 +117,7 @@ class ModelSearch:
             # noise rarely needs more components than the best one so far. Those models,
             # and most structures with noise, wait until a neighbour is refined.
             extra = noisy and self.noise_is_optional
-            if extra and k > self.ranked()[0].model.k:
+            if extra and self.results and k > self.ranked()[0].model.k:
                 continue
             group = [m for m in self.models if (m.k, m.noise) == (k, noisy)]
             first = [m for m in group if m.structure.code in FIRST_STRUCTURES]
@@ -167,44 +170,6 @@ class ModelSearch:
                 offers[other] = self._one_more(best)
         self._try(offers)
 
-    def _drop_misused_noise(self) -> None:
-        """While the leader's noise does a Gaussian's work, drop noise at its k."""
-        while self._noise_stands_in(self.ranked()[0]):
-            k = self.ranked()[0].model.k
-            self.results = {
-                model: result
-                for model, result in self.results.items()
-                if not (model.noise and model.k == k)
-            }
-            self._best_criterion = self.ranked()[0].criterion
-
-    def _noise_stands_in(self, result: Result) -> bool:
-        """Return whether its noise only makes up for a poor shape or a missing cluster.
-
-        Full Gaussians show that, even if the user did not ask for them: as many, or one
-        more. The extra one must gain more than it would on rows that fill the box.
-        """
-        mixture, d = result.mixture, result.mixture.d
-        count = mixture.noise_weight * self.columns.rows.observations
-        if count <= tuning.MOST_ROWS_IN_NO_CLUSTER:
-            return False
-        margins = {mixture.k: 0.0}
-        if not noise.noise_rows(mixture, self.rows).outliers:
-            # So many Gaussian rows span a box of 2 sqrt(2 ln count) sigmas a side, and
-            # have the entropy of a uniform box of sqrt(2 pi e) sigmas a side.
-            squared_ratio = 8 * math.log(count) / (2 * math.pi * math.e)
-            margins[mixture.k + 1] = count * d * max(0, math.log(squared_ratio))
-        full = STRUCTURES["full"]
-        for k, margin in margins.items():
-            rival = Model(k, full, False)
-            # A rival that is among the models has been tried already, and has lost.
-            if rival not in self.models and full.rows_needed(k, d) <= self.rows.n / 2:
-                partitions = self._fresh_partitions(k, False, tuning.FIRST_PARTITIONS)
-                found = self._search(rival, partitions, tuning.MODEL_SHORT_RUN)
-                if found.criterion + margin < result.criterion:
-                    return True
-        return False
-
     # Running models
 
     def _try(
@@ -222,11 +187,26 @@ class ModelSearch:
         costs = [self.problem(model).subsample_pass_cost for model, _ in tasks]
         worth_threads = max(costs, default=0) > tuning.LEAST_THREADED_PASS
         threads = thread_count(self.rows.n_jobs) if worth_threads else 1
-        search = partial(self._search, steps=steps)
-        for found in parallel_map(lambda task: search(*task), tasks, threads):
+
+        def search(task: tuple[Model, list[Partition]]) -> Result | None:
+            try:
+                return self._search(*task, steps)
+            except (
+                ValueError
+            ) as error:  # Such as a matrix that an outlier made singular
+                self._failures[task[0]] = error
+                return None
+
+        for found in filter(None, parallel_map(search, tasks, threads)):
             old = self.results.get(found.model)
             gain = found.log_likelihood - old.log_likelihood if old else math.inf
-            if gain > tuning.LEAST_IMPROVEMENT:
+            if gain <= tuning.LEAST_IMPROVEMENT:
+                continue
+            if self._misuses_noise(found):
+                self._best_misuse[found.model.k] = min(
+                    found.criterion, self._best_misuse.get(found.model.k, math.inf)
+                )
+            else:
                 self.results[found.model] = found
                 self._best_criterion = min(self._best_criterion, found.criterion)
 
@@ -245,6 +225,22 @@ class ModelSearch:
             best = driver.run_one(objective, best.mixture, tuning.FURTHER_STEPS, tol)
             criterion = self._criterion(best.mixture, best.log_likelihood)
         return Result(model, best.mixture, best.log_likelihood, criterion)
+
+    def _misuses_noise(self, result: Result) -> bool:
+        """Return whether noise that the user did not insist on does a Gaussian's work."""
+        return self.noise_is_optional and noise.holds_a_cluster(
+            result.mixture, self.rows, self.partitioner.rows.X
+        )
+
+    def _is_part_of_a_cluster(self, result: Result) -> bool:
+        """Return whether its background is doubtful, in the light of a better fit.
+
+        If the best noise at this k turned out to hold a cluster, then a poorer fit's
+        noise is most likely a part of that cluster which happens to look even.
+        """
+        is_background = result.mixture.noise_weight > tuning.MOST_OUTLIER_SHARE
+        best_misuse = self._best_misuse.get(result.model.k, math.inf)
+        return is_background and best_misuse < result.criterion
 
     def _could_come_near(self, criterion: float) -> bool:
         """Return whether more work might bring a model of this criterion near the lead."""

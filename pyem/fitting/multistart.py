@@ -8,7 +8,7 @@ they choose:
     caller                  starts                             choice
     fit, with labels or no  partitions of the subsample        the evidence
     model_search            those, and other models' fits      the objective
-    variational             partitions into up to k groups     the lower bound
+    variational             the same as fit's                  the evidence
     likelihood_ratio        splits of one component            the objective
 """
 

@@ -103,3 +103,44 @@ def noise_rows(mixture: Mixture, rows: Rows) -> NoiseRows:
         )
 
     return rows.fold(find, mixture.row_cost, NoiseRows.joined)
+
+
+def holds_a_cluster(mixture: Mixture, rows: Rows, filled: Array) -> bool:
+    """Return whether the noise's rows look like neither outliers nor an even background.
+
+    A criterion cannot tell. Noise has only two parameters, so it is a cheap way to cover
+    any wide group, or the corners that a poor shape misses. `rows` is a subsample, and
+    `filled` (n, d) is the same with its missing cells filled in.
+    """
+    if mixture.box is None:
+        return False
+    low, high = mixture.box
+    inside = ((low <= filled) & (filled <= high)).all(axis=1)  # The rest are outliers.
+    responsibilities = passes.responsibilities(mixture, rows)[inside, -1]
+    weights = rows.weights[inside] * responsibilities
+    count = weights.sum()
+    if count <= tuning.MOST_ROWS_IN_NO_CLUSTER:
+        return False
+    # In these units, an even background has the mean 0 and the identity for covariance.
+    Z = (filled[inside] - (low + high) / 2) * (math.sqrt(12) / (high - low))
+
+    if count <= tuning.MOST_OUTLIER_SHARE * rows.total_weight:
+        # Outliers need not be even, but they must be scattered in some column.
+        taken = Z[responsibilities > 0.5]
+        if len(taken) <= tuning.MOST_ROWS_IN_NO_CLUSTER:
+            return False
+        return bool(taken.std(axis=0).max() < tuning.LEAST_OUTLIER_SCATTER)
+
+    mean = np.einsum("n,nd", weights, Z) / count
+    covariance = passes.second_moments(Rows(Z - mean, weights / count))[0]
+    # It must be even in each column. Each figure's standard error is about 1 / sqrt(count),
+    # and the largest of 2d normal deviates seldom exceeds this root.
+    unevenness = max(abs(mean).max(), abs(covariance.diagonal() - 1).max())
+    by_chance = math.sqrt((2 * math.log(2 * mixture.d) + 4) / count)
+    if unevenness > math.hypot(tuning.MOST_UNEVENNESS, by_chance):
+        return True
+    # And its columns must be uncorrelated. Chance alone makes the sigma of the widest
+    # direction about 1 + sqrt(d / count), give or take half of 1 / sqrt(count).
+    widest = math.sqrt(np.linalg.eigvalsh(covariance)[-1])
+    excess = widest - 1 - math.sqrt(mixture.d / count)
+    return excess > math.hypot(tuning.MOST_LEAN, 1.5 / math.sqrt(count))

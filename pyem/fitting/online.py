@@ -6,24 +6,23 @@ parameters fit exactly would give the same ones. So a saved model can go on lear
 it only knows how many rows it has seen.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import tuning
-from ..errors import PendingWarning
+from ..errors import FitWarning, PendingWarning, listed
 from ..gaussians import Mixture, passes
 from ..gaussians.objective import Objective
 from ..gaussians.passes import Sums
 from ..rows import Array
-from ..rows.chunks import Rows
-from . import noise, outliers
-from .columns import SMALLEST, ColumnStatistics
+from ..rows.chunks import Chunk, Rows
+from . import noise
+from .columns import SMALLEST
 from .redundancy import Redundancy
-from .result import outlier_warning
 
 
 class State(NamedTuple):
@@ -73,7 +72,7 @@ def step(
         box = noise.union(box, noise.within_reach(box, rows))
     last = before.mixture.with_box(box)
     last.decomposition = None  # A saved model has none, and must go on in the same way.
-    mixture, redundancy = Redundancy.in_new_rows(last, before.redundant, rows)
+    mixture, redundancy = _redundancy(last, before.redundant, rows)
     if redundancy:
         mixture, rows = mixture.marginal(redundancy.kept), rows.only(redundancy.kept)
         ridge = None if ridge is None else ridge[redundancy.kept]
@@ -90,16 +89,33 @@ def step(
         earlier_weight=seen / tuning.BATCH_EMPHASIS,
     )
     mixture = objective.admit(mixture)
-    batch = objective.batch_sums(mixture)
+    regularised = _regularised(mixture, seen / rows.unit)
+    batch = objective.batch_sums(regularised)
     new = objective.m_step(mixture, objective.with_earlier_rows(mixture, batch))
 
     still_collapsed = _on_tied_values(mixture, batch, before.collapsed)
     collapsed = sorted({*new.collapsed_components, *still_collapsed})
     if not redundancy:
-        return State(new, collapsed, []), float(batch.log_likelihood)
+        log_likelihood = float(batch.log_likelihood)
+        if regularised is not mixture:
+            log_likelihood = passes.log_likelihood(mixture, rows)
+        return State(new, collapsed, []), log_likelihood
     whole = redundancy.restore(new).with_box(box)
     state = State(whole, collapsed, sorted(redundancy.dropped.tolist()))
     return state, passes.log_likelihood(last, redundancy.rows)
+
+
+def _redundancy(
+    mixture: Mixture, columns: list[int], rows: Rows
+) -> tuple[Mixture, Redundancy | None]:
+    """Do as `Redundancy.in_new_rows` does, but let no outlier in the noise break a sum."""
+    if mixture.box is None or not columns:
+        return Redundancy.in_new_rows(mixture, columns, rows)
+    low, high = mixture.box.copy()
+    low[columns], high[columns] = -np.inf, np.inf
+    inside = rows.without(lambda X: ((low > X) | (high < X)).any(axis=1))
+    mixture, redundancy = Redundancy.in_new_rows(mixture, columns, inside)
+    return mixture, redundancy and replace(redundancy, rows=rows)
 
 
 def _on_tied_values(mixture: Mixture, batch: Sums, components: list[int]) -> list[int]:
@@ -113,11 +129,78 @@ def _on_tied_values(mixture: Mixture, batch: Sums, components: list[int]) -> lis
     return [j for j in components if tied[j]]
 
 
-def problems(before: Mixture, after: Mixture, rows: Rows) -> Iterator[PendingWarning]:
-    """Yield a warning if the batch has outliers. It looks only if a variance jumped."""
-    growth = after.covariances - tuning.SUSPECT_GROWTH * before.covariances
-    if (after.structure.diagonal(growth) > 0).any():
-        with suppress(ValueError):  # A batch may have no values in some column.
-            numbers, components = outliers.find(after, ColumnStatistics.of(rows))
-            if numbers.size:
-                yield outlier_warning(numbers, components)
+def _regularised(mixture: Mixture, seen: float) -> Mixture:
+    """Return the mixture that shares out a batch, after so many observations.
+
+    A covariance from few rows is far too narrow in some directions. Its component would
+    turn new rows away, and so never learn better. So a component that has too few rows
+    makes up the number with imaginary ones, which have the pooled variances. Only the
+    E-step sees those, and they leave no trace in the sums.
+    """
+    structure = mixture.structure
+    enough = tuning.STREAM_ROWS_PER_COLUMN * (structure.block_size(mixture.d) + 1)
+    real = np.minimum(structure.pool(seen * mixture.weights) / enough, 1)
+    if real.min() == 1:
+        return mixture
+    pooled = structure.from_variances(mixture.pooled_variances()[None])
+    covariances = structure.as_factors(real) * mixture.covariances
+    covariances += structure.as_factors(1 - real) * pooled
+    return Mixture(
+        structure, mixture.weights, mixture.means, covariances, box=mixture.box
+    )
+
+
+def examine(state: State, seen: float, rows: Rows) -> tuple[Rows, list[PendingWarning]]:
+    """Return a batch without its outliers, and warnings about what is odd in it.
+
+    A whole fit can give an outlier a component. A stream has none to spare, and could
+    never undo the damage, so it leaves the row out. Any noise component takes it instead.
+    """
+    mixture, seen = state.mixture, seen / rows.unit
+    shares = mixture.weights / mixture.weights.sum()
+    centre, within = shares @ mixture.means, mixture.pooled_variances()
+    sigmas = np.sqrt(within + shares @ np.square(mixture.means - centre))
+    sigmas[state.redundant] = np.inf  # Those are expected to begin to vary.
+
+    # An outlier is far from the whole mixture, and would also double a variance alone.
+    reach = np.maximum(tuning.STREAM_OUTLIER_SIGMAS * sigmas, np.sqrt(seen * within))
+
+    def is_far(X: Array) -> Array:
+        far = abs(X - centre) > reach
+        return far.any(axis=1) if far.any() else far[:, 0]  # which is much quicker
+
+    def look_at(chunk: Chunk) -> _Oddities:
+        far = np.flatnonzero(is_far(chunk.X))
+        if far.size:
+            chunk.refuse(np.isinf(chunk.X))
+            far = far[chunk.row_weights()[far] > 0]
+        # Some hundreds of rows show the mean well. Clipping keeps a tail from deciding.
+        every = 1 + len(chunk.X) // 512
+        z = np.clip((chunk.X[::every] - centre) / sigmas, -3, 3)
+        z_sums = every * chunk.row_weights()[::every] @ np.where(z == z, z, 0)
+        return _Oddities((chunk.start + far).tolist(), z_sums)
+
+    far_rows, z_sums = rows.fold(look_at, combine=_Oddities.joined)
+    pending: list[PendingWarning] = []
+    standard_error = math.sqrt(1 / rows.observations + 1 / seen)
+    by_chance = tuning.SORTED_STANDARD_ERRORS * standard_error
+    if abs(z_sums).max() / rows.total_weight > max(by_chance, 1):
+        text = "this batch is far from the earlier ones, so the stream seems sorted"
+        pending.append((f"{text}. Shuffle it, or fit a sample first", FitWarning))
+
+    # If far rows are most of a large batch, they are no outliers: the stream has moved.
+    most = max(tuning.MOST_ROWS_IN_NO_CLUSTER, rows.n / 2)
+    if mixture.box is None and 0 < len(far_rows) <= most:
+        names = listed([f"row {row}" for row in far_rows])
+        text = f"{names} of this batch (from 0): far from all that came before"
+        pending.append((f"{text}, and so left out", FitWarning))
+        rows = rows.without(is_far)
+    return rows, pending
+
+
+class _Oddities(NamedTuple):
+    far_rows: list[int]  # their numbers
+    z_sums: Array  # (d,): the weighted sums of the rows' z-scores in the whole mixture
+
+    def joined(self, later: _Oddities) -> _Oddities:
+        return _Oddities(self.far_rows + later.far_rows, self.z_sums + later.z_sums)

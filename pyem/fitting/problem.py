@@ -99,11 +99,34 @@ class Problem:
         if self.settings.prior is None:
             return None
         assert self.one_gaussian
-        n = self.rows.observations
+        structure, k = self.settings.structure, self.settings.k
+        n, mean = self.columns.inliers.observations, self.one_gaussian.means[0]
         unbiased = self.one_gaussian.covariances * (n / (n - 1) if n >= 2 else 1)
-        settings, mean = self.settings, self.one_gaussian.means[0]
         make_prior = priors.BY_NAME[self.settings.prior]
-        return make_prior(settings.structure, settings.k, mean, unbiased, rows.unit)
+        prior = make_prior(structure, k, mean, unbiased, rows.unit)
+        return self._harmless(prior, rows.unit)
+
+    def _harmless(self, prior: Prior, unit: float) -> Prior:
+        """Return the prior, changed only if it would swell the clusters until they merge.
+
+        Where clusters lie very far apart, the data's covariance measures the gaps between
+        them. The columns' spreads ignore gaps, so they then set the scale instead. And a
+        mean's distance from the prior's adds to its covariance. So with such gaps, or
+        with outliers, the means are left free.
+        """
+        structure, k, columns = self.settings.structure, self.settings.k, self.columns
+        whole = structure.from_variances(unit * columns.most_variance[None])
+        one_cluster = whole / k**2
+        rows_each = self.rows.observations / k
+        # The M-step divides the scatter among a cluster's rows.
+        most = np.maximum(
+            tuning.WIDEST_PRIOR * whole, rows_each * one_cluster / tuning.WIDEST_PRIOR
+        )
+        if (structure.diagonal(prior.scatter) > structure.diagonal(most)).any():
+            return Prior(one_cluster, prior.count)
+        if columns.inliers is not self.rows:
+            return Prior(prior.scatter, prior.count)
+        return prior
 
     def _objective(
         self, rows: Rows, floor: Array, prior: Prior | None, quantisation: Array | None

@@ -92,7 +92,7 @@ class Redundancy:
             return chunk.row_weights() @ np.square(errors)
 
         row_cost = cost.of_numpy(rows.d * len(dropped))
-        errors = rows.fold(squared_errors, row_cost) / rows.total_weight
+        errors = rows.fold(squared_errors, row_cost) / (rows.total_weight or 1)
         # A sphere gives such a column its own variance, so any error at all is news,
         # and there is nothing to widen.
         own_variances = structure.columns_per_variance(mixture.d) == 1
@@ -116,9 +116,12 @@ class Redundancy:
         offsets = mixture.means - self.origin[self.kept]
         more[:, : len(self.loadings)] += offsets @ self.loadings.T
         means = np.hstack((mixture.means, more)).take(order, axis=1)
-        covariances = structure.extended(
-            mixture.covariances, self.loadings, self.error_variances
-        )
+        errors = np.tile(self.error_variances, (len(mixture.covariances), 1))
+        if structure.equalities and structure.code[:2] == "VE":
+            # The shapes stay equal only if the new variances go with the volumes.
+            logs = structure.log_determinants(mixture.scales, mixture.d) / mixture.d
+            errors *= np.exp(logs - logs.min())[:, None]
+        covariances = structure.extended(mixture.covariances, self.loadings, errors)
         return Mixture(
             structure, mixture.weights, means, structure.marginal(covariances, order)
         )

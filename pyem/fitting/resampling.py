@@ -61,10 +61,12 @@ class Refitter:
     def __init__(self, settings: Settings, rows: Rows, model: Mixture) -> None:
         tol = tuning.RESAMPLE_TOL / rows.observations
         columns = fit.measure_columns(settings, rows)
+        # A refit that stopped early would stay near the start, and understate the errors.
+        max_iter = max(settings.stopping.max_iter, tuning.RESAMPLE_STEPS)
         settings = replace(
             settings,
             given=GivenStart(model.weights, model.means, model.covariances),
-            stopping=replace(settings.stopping, tol=tol),
+            stopping=replace(settings.stopping, tol=tol, max_iter=max_iter),
             earlier_values=(),
             textbook=False,
         )

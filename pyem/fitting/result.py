@@ -48,6 +48,7 @@ class Fit:
     columns: ColumnStatistics
     run: Run
     worst_rows: outliers.WorstRows | None  # if the search has looked for them already
+    keep_order: bool = False  # whether the components' order means something
 
     @property
     def redundant_columns(self) -> list[int]:
@@ -62,7 +63,7 @@ class Fit:
         that fits which reach the same optimum number them alike.
         """
         means = self.run.parameters.means
-        if self.settings.given or self.settings.allowed is not None:
+        if self.keep_order or self.settings.given or self.settings.allowed is not None:
             return list(range(len(means)))
         # Round them, so that means which differ only by the tolerance count as equal.
         places = np.rint(1000 * (means - self.columns.median) / self.columns.spread)
@@ -85,11 +86,11 @@ class Fit:
         """Return the start and each iteration, restored."""
         gain = 0.0  # Redundant columns add the same to every log-likelihood.
         if self.columns.redundancy:
-            last = self.run.parameters
-            gain = passes.log_likelihood(
-                self.restored(last), self.columns.original_rows
-            )
-            gain -= passes.log_likelihood(last, self.columns.rows)
+            last, allowed = self.run.parameters, self.settings.allowed
+            every_row = self.columns.original_rows
+            whole = passes.sums(self.restored(last), every_row, allowed=allowed)
+            fitted = passes.sums(last, self.columns.rows, allowed=allowed)
+            gain = float(whole.log_likelihood - fitted.log_likelihood)
 
         def entry(step: em.Step[Mixture]) -> Iteration:
             values = step.log_likelihood + gain, step.log_posterior + gain

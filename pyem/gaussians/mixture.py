@@ -164,6 +164,10 @@ class Mixture:
         from_means = np.square(np.minimum(eps * abs(self.means) / sigmas, 1e100))
         ratios = np.minimum(variances / self.conditional_variances, 1e50)
         from_factoring = eps * ratios
+        if self.structure.correlated and any(self.structure.equalities):
+            # Rotating the axes mixes the columns, so each gets the widest one's error.
+            widest = variances.max(axis=-1, keepdims=True)
+            from_factoring = eps * np.minimum(widest / self.conditional_variances, 1e50)
         from_missing_cells = eps**2 * ratios**3
         errors = from_means + from_factoring + from_missing_cells
         return 8 * float(errors.sum(axis=1).max())

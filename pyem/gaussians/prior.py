@@ -17,7 +17,7 @@ If the user is to give it numbers, those also need a parameter of `GaussianMixtu
 field of `fitting.settings.Settings`, and you must pass them on in `Problem.prior`. Cut
 any array to the fitted columns in `fit.pose`. Give it the structure's shape no earlier,
 since `select` shares one Settings among structures. The command line lists its own
-names, in `cli/fit.py`.
+names, in `cli/fit.py`. `Problem._harmless` narrows a prior that is far too wide.
 
 A prior of another form, such as one on the weights, changes the formulas. Subclass
 `Objective`, override its `estimates` and its `log_prior`, and construct the subclass in

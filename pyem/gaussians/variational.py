@@ -81,10 +81,13 @@ class PriorParameters:
             weights = a / (a + b) * np.append(1, (b / (a + b))[:-1].cumprod())
         return weights / weights.sum()
 
-    def for_e_step(self, mixture: Mixture, counts: Array) -> tuple[Mixture, float]:
+    def for_e_step(
+        self, mixture: Mixture, counts: Array, d: int
+    ) -> tuple[Mixture, float]:
         """Return the mixture whose plain E-step is the variational one, and an offset.
 
-        Its ln P(j) p(x|j), plus the offset, is the posterior's mean of that quantity.
+        Its ln P(j) p(x|j), plus the offset, is the posterior's mean of that quantity. `d`
+        is the number of its columns that were fitted, which leaves out redundant ones.
         """
         if self.stick_breaking:
             a, b = self.sticks(counts)
@@ -93,7 +96,7 @@ class PriorParameters:
         else:
             alphas = self.concentration + counts
             logs = digamma(alphas) - digamma(alphas.sum(keepdims=True))
-        nu, d = self.posterior_degrees(mixture.structure, counts), mixture.d
+        nu = self.posterior_degrees(mixture.structure, counts)
         # What uncertainty about the covariance, and then the mean, takes from ln p(x|j)
         gammas = digamma((nu[:, None] - np.arange(d)) / 2).sum(axis=1)
         logs += (gammas - d * np.log(nu / 2) - d / (self.mean_precision + counts)) / 2
@@ -128,12 +131,11 @@ class Variational(Objective):
     """
 
     parameters: PriorParameters = field(kw_only=True)
-    has_outliers: bool = False
 
     @property
     def may_fall(self) -> bool:
-        """Neither `reg_covar` nor the widening in `_factored` is part of the bound."""
-        return self.quantisation is not None or self.has_outliers
+        """`reg_covar` is no part of the bound, so a step can lower it."""
+        return self.quantisation is not None
 
     def evaluate(self, mixture: Mixture) -> tuple[Iterate, Mixture]:
         """Take both steps. The bound is simple only after an M-step, so it is that of
@@ -155,15 +157,16 @@ class Variational(Objective):
     def m_step(self, mixture: Mixture, sums: Sums) -> Mixture:
         return self._factored(self.estimates(mixture, sums))
 
-    def first_m_step(self, sums: Sums) -> Mixture:
-        """Return a batch of starts, from a batch of partitions' sums."""
-        return self._factored(
-            self.unpack(self.kernel.estimate(sums.flat, sums.centres)[0])
-        )
+    def emptied(self, mixture: Mixture, j: int) -> Mixture:
+        """Return the posterior after component j's rows have gone to the others."""
+        others = mixture.replace(mixture.weights * (np.arange(mixture.k) != j))
+        sums = passes.sums(others, self.rows, has_prior=True)
+        packed, _ = self.kernel.estimate(sums.flat, sums.centres)
+        return self._factored(self.unpack(packed))
 
     def _for_e_step(self, mixture: Mixture) -> Mixture:
         counts = self.rows.total_weight * mixture.weights
-        return self.parameters.for_e_step(mixture, counts)[0]
+        return self.parameters.for_e_step(mixture, counts, mixture.d)[0]
 
     def _factored(self, estimates: Mixture) -> Mixture:
         """Return the whole mixture, from the weights, means and covariances alone.

@@ -123,14 +123,48 @@ class Rows:
         if fractions is not None:
             weights = fractions if weights is None else weights * fractions
         part = Rows(self.X[numbers], weights, self.names, self.n_jobs)
+        part.columns = self.columns
         if fractions is not None:  # A fraction of a row is less than an observation.
             part.observations = max(part.total_weight / self.unit, 1)
         return part
 
     def reweighted(self, weights: Array) -> Rows:
         """Return the same rows with other weights, for the same sample size."""
-        other = Rows(self.X, weights, self.names, self.n_jobs)
-        other.columns, other.observations = self.columns, self.observations
+        other = self.with_weights(weights)
+        other.observations = self.observations
+        return other
+
+    def without(self, is_unwanted: Callable[[Array], Array]) -> Self:
+        """Return the same rows, with a weight of 0 for those that a function marks.
+
+        The function takes some rows (count, d). The rows keep their numbers. If it marks
+        none that has any weight, this returns the very same object.
+        """
+
+        def weight_marked(chunk: Chunk) -> float:
+            marked = is_unwanted(chunk.X)
+            return float(chunk.row_weights() @ marked) if marked.any() else 0.0
+
+        def write(chunk: Chunk, out: Array) -> None:
+            out[:] = chunk.row_weights() * ~is_unwanted(chunk.X)
+
+        if not self.fold(weight_marked):
+            return self
+        return self.with_weights(self.rowwise(write, 0))
+
+    def without_empty(self) -> Self:
+        """Return the rows without those whose cells are all missing.
+
+        Such a row says nothing, so it must not count towards the sample size. If every
+        row is empty they all stay, so that a fit can say which column has no values.
+        """
+        rest = self.without(_is_empty)
+        return rest if rest.total_weight else self
+
+    def with_weights(self, weights: Any) -> Self:
+        """Return the same rows with other weights (n,), which set the sample size anew."""
+        other = type(self)(self.X, weights, self.names, self.n_jobs, self.start)
+        other.columns = self.columns
         return other
 
     def chunk(self, first: int, end: int) -> Chunk:
@@ -207,6 +241,11 @@ class Rows:
     def require_finite(self) -> None:
         """Raise a ValueError that names the first missing or infinite cell, if any."""
         self.for_each(lambda chunk: chunk.refuse(~np.isfinite(chunk.X)))
+
+
+def _is_empty(X: Array) -> Array:
+    empty = np.isnan(X[:, 0])  # Complete data needs no look at its other columns.
+    return np.isnan(X).all(axis=1) if empty.any() else empty
 
 
 def _nothing(a: None, b: None) -> None:

@@ -39,6 +39,10 @@ class DaskRows(Rows):
             weights = da.asarray(weights).rechunk((X.chunks[0],))
         return cls(X, weights, names, n_jobs=None)
 
+    def with_weights(self, weights: Any) -> Self:
+        """Do as `Rows.with_weights` does, and cut the weights into the rows' blocks."""
+        return super().with_weights(da.asarray(weights).rechunk((self.X.chunks[0],)))
+
     @functools.cached_property
     def _blocks(self) -> list[tuple[int, tuple[Any, Any, int]]]:
         """The size, and the (X, weights, start), of each block that has rows."""

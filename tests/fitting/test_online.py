@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from support import assert_close, assert_identical, blobs, parameters, quietly
 
 import pyem
@@ -86,7 +87,8 @@ def test_single_rows_repair_a_collapsed_start(name, scale):
 
 def test_one_component_has_the_weighted_moments():
     first, second = blobs(60, k=1), 1e4 + 3 * blobs(40, k=1, seed=1)
-    model = GaussianMixture().partial_fit(first).partial_fit(second)
+    with pytest.warns(FitWarning, match="seems sorted"):
+        model = GaussianMixture().partial_fit(first).partial_fit(second)
     X, weights = np.r_[first, second], np.repeat([1, 2], [60, 40])
     expected = np.average(X, 0, weights), np.cov(X.T, aweights=weights, ddof=0)
     assert_close([model.means_[0], model.covariances_[0]], expected)
@@ -127,3 +129,50 @@ def test_an_outlier_in_a_batch_is_named():
     X = pyem.datasets.faithful()
     with pytest.warns(FitWarning, match="row 272"):
         GaussianMixture(2).fit(X).partial_fit(np.r_[X, [[3, 99999]]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_small_batches_in_ten_columns_starve_no_component(seed):
+    rng = np.random.default_rng(seed)
+    X = 7.8 * np.eye(10)[rng.integers(3, size=3200)] + rng.normal(size=(3200, 10))
+    model = GaussianMixture(3, random_state=seed)
+    stream = streamed(model, X).score(X)
+    assert model.fit(X).score(X) - stream < 0.05
+
+
+def test_one_row_hardly_moves_a_model_that_was_not_fitted():
+    X = pyem.datasets.faithful()
+    fitted = GaussianMixture(2, random_state=0).fit(X)
+    by_hand = GaussianMixture.from_parameters(*parameters(fitted))
+    for model, row in (by_hand, X[:1]), (fitted.marginal([0]), X[:1, :1]):
+        weights = model.partial_fit(row).weights_
+        assert weights == pytest.approx(fitted.weights_, abs=0.005)
+    assert fitted.condition({0: 3}).n_samples_seen_ == 272
+
+
+@pytest.mark.parametrize("others", [0, 4, 200])
+def test_an_outlier_is_left_out_of_a_batch_of_any_size(others):
+    X = pyem.datasets.faithful()
+    expected, model = (GaussianMixture(2, random_state=0).fit(X) for _ in range(2))
+    if others:
+        expected.partial_fit(X[:others])
+    with pytest.warns(FitWarning, match=f"row {others} of this batch"):
+        model.partial_fit(np.r_[X[:others], [[9999, 9999]]])
+    assert_close(parameters(model), parameters(expected))
+
+
+def test_an_outlier_in_the_noise_does_not_break_a_sum():
+    X = np.c_[TIDY[:900], TIDY[:900].sum(axis=1)]
+    X[800, 0] = 1e9
+    model = streamed(GaussianMixture(3, noise=True, random_state=0), X, 3)
+    assert model.redundant_columns_ == [3]
+
+
+def test_only_a_sorted_stream_is_said_to_be():
+    X = load_iris().data
+    with pytest.warns(FitWarning, match="seems sorted"):
+        quietly(GaussianMixture(3).partial_fit, X[:50]).partial_fit(X[60:70])
+    model = quietly(GaussianMixture(3, random_state=0).partial_fit, shuffled(X)[:50])
+    for batch in np.split(shuffled(X)[50:], 20):
+        model.partial_fit(batch)  # Any warning would be an error.
+    assert model.n_samples_seen_ == 150

@@ -7,11 +7,13 @@ from scipy import stats
 from support import (
     TYPES,
     assert_close,
+    blobs,
     cases,
     make_case,
     matrices,
     parameters,
     quietly,
+    same_clusters,
 )
 
 from pyem import GaussianMixture, datasets
@@ -78,3 +80,26 @@ def test_weights_that_are_shares_do_not_strengthen_the_prior(name):
     model = GaussianMixture(2, covariance_type=name, prior="conjugate", random_state=0)
     expected = parameters(model.fit(FAITHFUL))
     assert_close(parameters(model.fit(FAITHFUL, sample_weight=1 / 272)), expected, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["full", "tied"])
+@pytest.mark.parametrize("options", [{"noise": True}, {"n_components": 3}], ids=str)
+def test_an_outlier_does_not_swell_the_prior(name, options):
+    options = {"n_components": 2, "covariance_type": name, "random_state": 0} | options
+    X = FAITHFUL.copy()
+    X[5, 1] = 9999
+    clean = GaussianMixture(2, covariance_type=name, prior="conjugate")
+    clean.fit(np.delete(X, 5, axis=0))
+    model = quietly(GaussianMixture(prior="conjugate", **options).fit, X)
+    assert same_clusters(model.predict(X), np.where(X[:, 1] < 999, clean.predict(X), 9))
+    clusters = model.weights_ > 0.1
+    widths = matrices(model.covariances_, name, model.n_components, 2)[clusters]
+    np.testing.assert_allclose(widths, matrices(clean.covariances_, name, 2, 2), 0.1)
+
+
+@pytest.mark.parametrize("name", ["full", "tied-spherical"])
+def test_a_far_group_does_not_merge_the_near_ones(name):
+    X = blobs(300, k=3, gap=10)
+    X[200:] += 1e6
+    model = GaussianMixture(3, covariance_type=name, prior="conjugate", random_state=0)
+    assert same_clusters(model.fit_predict(X), np.arange(300) // 100)

@@ -105,7 +105,8 @@ def test_bic_rings_the_winner(ax):
 
 
 def test_bic_joins_no_model_with_noise_to_one_without(ax):
-    selection = select(datasets.faithful(), random_state=0)
+    background = np.random.default_rng(0).uniform((0, 20), (7, 120), (30, 2))
+    selection = select(np.r_[datasets.faithful(), background], random_state=0)
     noisy = {round(row.bic, 6) for row in selection.fitted if row.noise}
     kinds = [
         {round(y, 6) in noisy for y in line.get_ydata() if y == y}
