@@ -58,8 +58,8 @@ class BayesianGaussianMixture(Density):
         Each mean has so many rows at this point. None is the data's mean, and few enough
         rows to let the means lie where the clusters do; or 1, with a `covariance_prior`.
     degrees_of_freedom_prior, covariance_prior : float, array, or None
-        Of the Wishart prior. None is the number of columns, and that many times the
-        covariance within the clusters.
+        Of the Wishart prior. None is the number of columns, or more if there are many,
+        and that many times the covariance within the clusters.
     tol : float or None
         Stop when less than this much of the lower bound is left to gain. None chooses
         by the size of the data.
@@ -230,7 +230,10 @@ class BayesianGaussianMixture(Density):
         concentration, precision, mean, degrees, covariance = (
             getattr(self, name) for name in PRIORS
         )
-        degrees = d if degrees is None else degrees
+        if degrees is None and covariance is not None:
+            degrees = d
+        elif degrees is None:
+            degrees = self._priors.degrees_of_freedom if warm else scale.strength * d
         degrees = _above(d - 1, degrees, "degrees_of_freedom_prior")
         if covariance is not None:  # scikit-learn's mean_precision goes with it.
             covariance, usual_precision = _covariance(covariance, structure, d), 1.0

@@ -4,8 +4,9 @@ This module lists the models to try, and turns the outcome into a table for the 
 `fitting.model_choice` does the fitting and the ranking, by BIC, AIC or ICL.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from math import inf, isnan, nan
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from .fitting.result import Fit
 from .fitting.settings import MOST_COMPONENTS, check_size
 from .mixture import GaussianMixture
 from .rows import arrays
+from .rows.chunks import Rows
 
 Grid = list[tuple[int, Structure]]  # each number of components and structure to try
 
@@ -136,7 +138,7 @@ def select(
     """Fit every combination to X (n, d), and choose by "bic", "aic" or "icl".
 
     By default all fourteen covariance types are tried, with noise and without, and with
-    1 to 9 components. While the best has the most, that range doubles, up to 36. `params`
+    1 to 9 components. Where more seem to be needed, that range grows, up to 36. `params`
     go to GaussianMixture.
     Returns a Selection, whose `best` is the fitted winner.
     """
@@ -145,28 +147,23 @@ def select(
     arrays.one_of(criterion, "criterion", CRITERIA)
     arrays.one_of(noise, "noise", ("auto", True, False))
     rows = as_rows(X, sample_weight, params.get("n_jobs")).without_empty()
-    ranges = [range(1, most + 1) for most in tuning.LARGEST_K]
-    sizes = ranges.pop(0) if n_components is None else n_components
-    if not isinstance(
-        covariance_types, str | None
-    ):  # An iterator can be read only once.
+    if isinstance(covariance_types, Iterator):  # It may have to be read again.
         covariance_types = list(covariance_types)
+    first_sizes = range(1, tuning.LARGEST_K[0] + 1)
+    sizes = first_sizes if n_components is None else n_components
     grid = grid_of(sizes, covariance_types, rows.d, rows.observations)
     # All models must be compared on the same columns. A structure with correlations
     # drops the most, so if there is one, it decides.
     k, structure = max(grid, key=lambda pair: pair[1].correlated)
     model = GaussianMixture(k, covariance_type=structure.name, **params)
     columns = measure_columns(model.settings(rows.d), rows)
-    selection, fit = choose(columns, grid, criterion, noise, params, X)
-    while n_components is None and selection.best.n_components == grid[-1][0]:
-        if not ranges:
-            warn(
-                f"the best model has {grid[-1][0]} components, the most that are tried "
-                "by default. To try more, give a range"
-            )
-            break
-        grid = grid_of(ranges.pop(0), covariance_types, rows.d, rows.observations)
-        selection, fit = choose(columns, grid, criterion, noise, params, X)
+    choose_from = partial(
+        choose, columns, criterion=criterion, noise=noise, params=params, X=X
+    )
+    if n_components is None:
+        selection, fit = _with_growing_range(choose_from, covariance_types, rows)
+    else:
+        selection, fit = choose_from(grid)
     if columns.redundancy:
         # The winner's own `bic` counts any sum column. Shift the table to agree with it.
         gain = selection.table[0].bic - selection.best.bic(X, sample_weight)
@@ -186,6 +183,38 @@ def select(
     return replace(selection, n_noise=taken.total, noise_rows=taken.first)
 
 
+def _with_growing_range(
+    choose_from: Callable[..., tuple[Selection, Fit]], names: Any, rows: Rows
+) -> tuple[Selection, Fit]:
+    """Choose k from the first of `tuning.LARGEST_K`'s ranges that is long enough.
+
+    A range is too short if the best model has its largest k. But on a regular grid of
+    many groups, a few long Gaussians can beat any that the range allows. So one simple
+    model of each larger limit is tried as well, as a probe, and the range grows if that
+    wins.
+    """
+    needed = 0
+    for most in tuning.LARGEST_K:
+        if most < needed:
+            continue
+        grid = grid_of(range(1, most + 1), names, rows.d, rows.observations)
+        simple = STRUCTURES["tied-diag"] if names is None else grid[-1][1]
+        probes = [(k, simple) for k in tuning.LARGEST_K if k > most]
+        selection, fit = choose_from(grid, probes=probes)
+        # A probe has components to spare, so a tiny group must not count against it.
+        probed = [row for row in selection.fitted if row.n_components > most]
+        leader = min([selection.table[0], *probed], key=selection.ranking_value)
+        needed = leader.n_components
+        if needed < most:
+            table = [row for row in selection.table if row.n_components <= most]
+            return replace(selection, table=table), fit
+    warn(
+        f"the best model has {needed} components, the most that are tried by default. "
+        "To try more, give a range"
+    )
+    return selection, fit
+
+
 def choose(
     columns: ColumnStatistics,
     grid: Grid,
@@ -193,10 +222,12 @@ def choose(
     noise: bool | str,
     params: dict[str, Any],
     X: Any = None,
+    probes: Sequence[tuple[int, Structure]] = (),
 ) -> tuple[Selection, Fit]:
     """Choose among the grid's models, for the rows of `columns`, and give no warnings.
 
     Returns the selection and the winner's fit. X only gives the columns' names.
+    `probes` are as in `ModelChoice`.
     """
     seed = params.get("random_state")
     if not isinstance(seed, int):  # Each fit needs the same seed, to be repeatable.
@@ -211,7 +242,10 @@ def choose(
         noises = (False,)
     models = [Model(k, structure, noisy) for noisy in noises for k, structure in grid]
     d = columns.original_rows.d
-    choice = ModelChoice(columns, models, criterion, lambda m: estimator(m).settings(d))
+    larger = [Model(k, structure, noises[0]) for k, structure in probes]
+    choice = ModelChoice(
+        columns, models, criterion, lambda model: estimator(model).settings(d), larger
+    )
     ranked, fit = choice.run()
 
     # The table has the better of each model with noise and without.

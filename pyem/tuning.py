@@ -308,9 +308,16 @@ CROSS_VALIDATION_STARTS = 4
 
 # ---- Choosing a model (fitting/model_search.py, fitting/model_choice.py) ----
 
-# The largest numbers of components that are tried by default. Each is tried only if the
-# best model is at the last one. The time grows with the square of the last.
+# The largest numbers of components that are tried by default. A longer range is tried
+# only if the best model suggests it. The time grows with the square of the last.
 LARGEST_K = 9, 18, 36
+
+# Rows for each component, at least, to probe one of those larger numbers at once.
+ROWS_PER_PROBED_COMPONENT = 15
+
+# Sigmas within the clusters, in some column, that set a group of a few rows well apart.
+# A chance group inside one Gaussian is hardly ever over four from its centre.
+SIGMAS_APART = 6
 
 # Rows in a component that is no finding. A small table always has some three rows
 # that lie close to a line by chance, and a thin Gaussian gains much from those.
@@ -429,6 +436,11 @@ PRUNING_PATIENCE = 3
 # Nats that a step must gain while a component's removal is tried. A component costs at
 # least ten times that.
 PRUNING_TOL = 0.5
+
+# The default prior's degrees of freedom are d, or up to d^2 / this if that raises the
+# bound. In many columns, a weak prior charges each covariance so much that plain groups
+# merge. In few columns a strong one would hold all the clusters to one size.
+COLUMNS_PER_PRIOR_STRENGTH = 4
 
 # Rounds of pruning, each with the prior's scale measured afresh. The first scale comes
 # from too many groups, and so is too small.

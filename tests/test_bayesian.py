@@ -71,7 +71,8 @@ def test_takes_scikit_learns_steps(case, kind, ridge, own_priors):
         }
         options |= {"degrees_of_freedom_prior": d + 1.5, "covariance_prior": shape}
     ours = BayesianGaussianMixture(max_iter=0, accelerate=False, **options).fit(points)
-    if not own_priors:  # These two defaults are pyem's own.
+    if not own_priors:  # These three defaults are pyem's own.
+        options["degrees_of_freedom_prior"] = ours.degrees_of_freedom_prior_
         options["covariance_prior"] = ours.covariance_prior_
         options["mean_precision_prior"] = ours.mean_precision_prior_
     theirs = sklearn.mixture.BayesianGaussianMixture(max_iter=1, **options).fit(points)
@@ -230,3 +231,12 @@ def test_a_users_covariance_prior_brings_scikit_learns_other_defaults():
     for name in "mean_precision", "mean", "degrees_of_freedom", "weight_concentration":
         expected = getattr(theirs, f"{name}_prior_")
         assert getattr(ours, f"{name}_prior_") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["full", "diag"])
+@pytest.mark.parametrize("n, d", [(300, 50), (90, 20)])
+def test_groups_in_a_wide_table_are_not_pruned_away(name, n, d):
+    rng, groups = np.random.default_rng(0), np.arange(n) % 3
+    points = 6 * np.eye(d)[groups] + rng.normal(size=(n, d))
+    model = BayesianGaussianMixture(3, covariance_type=name, random_state=0)
+    assert same_clusters(model.fit_predict(points), groups)

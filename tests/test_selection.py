@@ -211,6 +211,23 @@ class TestWhatCountsAsAFinding:
         given = select(X, range(1, 10), "spherical", random_state=0)
         assert max(row.n_components for row in given.table) == 9
 
+    def test_the_default_range_grows_for_a_grid_that_long_gaussians_fit_well(self):
+        groups = np.arange(600) % 30
+        X = 10 * np.c_[groups % 6, groups // 6] + blobs(600, k=1)
+        chosen = select(X, None, ["tied", "tied-diag"], noise=False, random_state=0)
+        assert same_clusters(chosen.best.predict(X), groups)
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_five_distant_rows_are_a_group(self, seed):
+        X = np.random.default_rng(seed).normal(size=(25, 2))
+        X[20:, 0] += 20
+        labels = quietly(select, X, random_state=0).best.predict(X)
+        assert same_clusters(labels, np.arange(25) < 20)
+
+    def test_most_of_a_tiny_table_is_not_noise(self):
+        X = np.random.default_rng(3).normal(size=(10, 2))
+        assert not quietly(select, X, random_state=0).best.noise
+
     def test_the_default_range_says_when_it_can_grow_no_more(self):
         centres = np.random.default_rng(0).uniform(0, 1000, (45, 2))
         X = centres[np.arange(900) % 45] + blobs(900, k=1)

@@ -10,7 +10,7 @@ model gained by sitting on tied values, and `box` charges for the noise's box. A
 with a tiny group comes last. One that fails, or whose noise holds a cluster, is dropped.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class ModelChoice:
     """Chooses among `models`, which are sorted by their noise and then by k.
 
     `settings_for` gives a model's settings, with the same seed each time it is called.
+    `probes` are far larger models, which are tried too if there are rows enough.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class ModelChoice:
         models: list[Model],
         criterion: str,
         settings_for: Callable[[Model], Settings],
+        probes: Sequence[Model] = (),
     ) -> None:
         self.columns = columns
         self.criterion = criterion
@@ -71,6 +73,9 @@ class ModelChoice:
         )
         self.settings = settings_for(largest)
         self.partitioner = Partitioner.for_fit(self.settings, columns)
+        most = self.partitioner.subsample.rows.n / tuning.ROWS_PER_PROBED_COMPONENT
+        self.models += [model for model in probes if model.k <= most]
+        self.models.sort(key=lambda model: (model.noise, model.k))
         self.criteria: dict[Model, Criteria] = {}
         self.fits: dict[Model, Fit] = {}
         self._failures: list[ValueError] = []
@@ -211,22 +216,24 @@ class ModelChoice:
         )
 
     def _has_tiny_group(self, mixture: Mixture) -> bool:
-        """Return whether a Gaussian has only a few rows, where fewer Gaussians would do.
+        """Return whether a Gaussian has too few rows to be a finding.
 
-        If noise is ruled out, outliers need such a Gaussian, and then it does not count.
+        Three are always too few. Four or five are enough if they lie well apart from the
+        other Gaussians. If noise is ruled out, outliers need a Gaussian, however few.
         """
-        sizes = mixture.weights * self.columns.rows.observations
-        # A group of four or five is believable only if the others are about as small.
-        is_minor = mixture.weights < 0.5 / mixture.k
-        most = np.where(
-            is_minor, tuning.MOST_ROWS_IN_NO_CLUSTER, tuning.MOST_ROWS_BY_CHANCE
-        )
-        tiny = mixture.means[sizes.round() <= most]
-        if mixture.k == self.models[0].k or not len(tiny):
-            return False
-        low, high = self.columns.box
-        inside = ((low <= tiny) & (tiny <= high)).all(axis=1)
-        return self.models[-1].noise or bool(inside.any())
+        if mixture.k == self.models[0].k and mixture.box is None:
+            return False  # There is nothing simpler to prefer.
+        sizes = (mixture.weights * self.columns.rows.observations).round()
+        sigmas, (low, high) = np.sqrt(mixture.pooled_variances()), self.columns.box
+        for j in np.flatnonzero(sizes <= tuning.MOST_ROWS_IN_NO_CLUSTER):
+            mean, others = mixture.means[j], np.delete(mixture.means, j, axis=0)
+            if not self.models[-1].noise and ((mean < low) | (high < mean)).any():
+                continue
+            gaps = abs((others - mean) / sigmas).max(axis=1)
+            is_apart = gaps.size and gaps.min() > tuning.SIGMAS_APART
+            if sizes[j] <= tuning.MOST_ROWS_BY_CHANCE or not is_apart:
+                return True
+        return False
 
     def _without_ties(self, mixture: Mixture) -> float:
         """Return the log-likelihood if each row were spread by the quantisation variance."""

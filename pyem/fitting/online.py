@@ -156,14 +156,16 @@ def examine(state: State, seen: float, rows: Rows) -> tuple[Rows, list[PendingWa
     A whole fit can give an outlier a component. A stream has none to spare, and could
     never undo the damage, so it leaves the row out. Any noise component takes it instead.
     """
-    mixture, seen = state.mixture, seen / rows.unit
+    # Chance goes by the number of rows, however much each of them weighs.
+    mixture, earlier_rows = state.mixture, seen * rows.n / rows.total_weight
     shares = mixture.weights / mixture.weights.sum()
     centre, within = shares @ mixture.means, mixture.pooled_variances()
     sigmas = np.sqrt(within + shares @ np.square(mixture.means - centre))
     sigmas[state.redundant] = np.inf  # Those are expected to begin to vary.
 
     # An outlier is far from the whole mixture, and would also double a variance alone.
-    reach = np.maximum(tuning.STREAM_OUTLIER_SIGMAS * sigmas, np.sqrt(seen * within))
+    doubling = np.sqrt(earlier_rows * within)
+    reach = np.maximum(tuning.STREAM_OUTLIER_SIGMAS * sigmas, doubling)
 
     def is_far(X: Array) -> Array:
         far = abs(X - centre) > reach
@@ -178,29 +180,37 @@ def examine(state: State, seen: float, rows: Rows) -> tuple[Rows, list[PendingWa
         every = 1 + len(chunk.X) // 512
         z = np.clip((chunk.X[::every] - centre) / sigmas, -3, 3)
         z_sums = every * chunk.row_weights()[::every] @ np.where(z == z, z, 0)
-        return _Oddities((chunk.start + far).tolist(), z_sums)
+        cells = chunk.X[far]
+        far_values = np.unique(cells[abs(cells - centre) > reach])[:2]
+        return _Oddities((chunk.start + far).tolist(), {*far_values.tolist()}, z_sums)
 
-    far_rows, z_sums = rows.fold(look_at, combine=_Oddities.joined)
-    pending: list[PendingWarning] = []
-    standard_error = math.sqrt(1 / rows.observations + 1 / seen)
-    by_chance = tuning.SORTED_STANDARD_ERRORS * standard_error
-    if abs(z_sums).max() / rows.total_weight > max(by_chance, 1):
-        text = "this batch is far from the earlier ones, so the stream seems sorted"
-        pending.append((f"{text}. Shuffle it, or fit a sample first", FitWarning))
-
-    # If far rows are most of a large batch, they are no outliers: the stream has moved.
-    most = max(tuning.MOST_ROWS_IN_NO_CLUSTER, rows.n / 2)
-    if mixture.box is None and 0 < len(far_rows) <= most:
+    far_rows, far_values, z_sums = rows.fold(look_at, combine=_Oddities.joined)
+    # If far rows are most of a large batch, the stream has moved. But if they all have
+    # one value, that is a code for a missing reading, such as -9999.
+    are_few = len(far_rows) <= max(tuning.MOST_ROWS_IN_NO_CLUSTER, rows.n / 2)
+    if mixture.box is None and far_rows and (are_few or len(far_values) == 1):
         names = listed([f"row {row}" for row in far_rows])
         text = f"{names} of this batch (from 0): far from all that came before"
-        pending.append((f"{text}, and so left out", FitWarning))
         rows = rows.without(is_far)
-    return rows, pending
+        pending = examine(state, seen, rows)[1] if rows.total_weight else []
+        return rows, [(f"{text}, and so left out", FitWarning), *pending]
+
+    count = min(rows.n, rows.observations)
+    by_chance = tuning.SORTED_STANDARD_ERRORS * math.sqrt(1 / count + 1 / earlier_rows)
+    if abs(z_sums).max() / rows.total_weight > max(by_chance, 1):
+        text = "this batch is far from the earlier ones, so the stream seems sorted"
+        return rows, [(f"{text}. Shuffle it, or fit a sample first", FitWarning)]
+    return rows, []
 
 
 class _Oddities(NamedTuple):
     far_rows: list[int]  # their numbers
+    far_values: set[float]  # some of the values that make them so
     z_sums: Array  # (d,): the weighted sums of the rows' z-scores in the whole mixture
 
     def joined(self, later: _Oddities) -> _Oddities:
-        return _Oddities(self.far_rows + later.far_rows, self.z_sums + later.z_sums)
+        return _Oddities(
+            self.far_rows + later.far_rows,
+            self.far_values | later.far_values,
+            self.z_sums + later.z_sums,
+        )

@@ -34,6 +34,9 @@ class Scale(NamedTuple):
     mean: Array  # (d,), of the rows that are not outliers
     covariance: Array  # (1, ...), within the clusters
     mean_precision: float  # that covariance, as a share of the one between clusters
+    strength: float = (
+        1  # the degrees of freedom, as a multiple of the number of columns
+    )
 
 
 @thread_pool()
@@ -55,8 +58,8 @@ def solve(
             few_starts = replace(problem, settings=replace(settings, n_starts=count))
             start, _ = fit.choose_start(few_starts)
             for _ in range(tuning.PRUNING_ROUNDS if settings.k > 1 else 0):
-                start = _pruned(problem, priors_for(_scale(problem, start)), start)
-        priors = priors_for(_scale(problem, start))
+                start = _pruned(problem, _priors(problem, priors_for, start), start)
+        priors = _priors(problem, priors_for, start)
         objective = _objective(problem, priors, settings.ridge)
         return driver.Run(objective, start, stopping, watcher).finish(), priors
 
@@ -74,6 +77,29 @@ def _objective(
         quantisation=ridge,
         parameters=priors,
     )
+
+
+def _priors(
+    problem: Problem, priors_for: Callable[[Scale], PriorParameters], mixture: Mixture
+) -> PriorParameters:
+    """Return the priors for this mixture's groups, at the strength with the best bound."""
+    scale, structure = _scale(problem, mixture), mixture.structure
+    most = max(mixture.d / tuning.COLUMNS_PER_PRIOR_STRENGTH, 1)
+    options = [priors_for(scale._replace(strength=s)) for s in (1, most**0.5, most)]
+    if options[0].degrees_of_freedom == options[-1].degrees_of_freedom:
+        return options[0]
+
+    def whole_bound(priors: PriorParameters) -> float:
+        """The objective leaves out the prior's own normaliser, which here varies."""
+        objective = _objective(problem, priors, problem.columns.quantisation)
+        covariances = np.broadcast_to(
+            scale.covariance, mixture.covariances.shape
+        ).copy()
+        a_priori = Mixture(structure, mixture.weights, mixture.means, covariances)
+        normaliser = priors.log_normalisers(a_priori, np.zeros(mixture.k))
+        return objective.evaluate(mixture)[0].value - normaliser
+
+    return max(options, key=whole_bound)
 
 
 def _scale(problem: Problem, mixture: Mixture) -> Scale:

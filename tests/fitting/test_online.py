@@ -176,3 +176,18 @@ def test_only_a_sorted_stream_is_said_to_be():
     for batch in np.split(shuffled(X)[50:], 20):
         model.partial_fit(batch)  # Any warning would be an error.
     assert model.n_samples_seen_ == 150
+
+
+def test_a_run_of_fill_values_is_left_out():
+    model = GaussianMixture(3, random_state=0).partial_fit(TIDY[:500])
+    batch = TIDY[500:600].copy()
+    batch[:80, 2] = -9999
+    with pytest.warns(FitWarning, match="left out"):
+        assert model.partial_fit(batch).n_samples_seen_ == 520
+
+
+def test_large_weights_do_not_make_a_stream_seem_sorted():
+    model = GaussianMixture(3, random_state=0).partial_fit(TIDY[:500], None, 1000)
+    for batch in np.split(TIDY[500:1500], 200):
+        model.partial_fit(batch, sample_weight=1000)  # Any warning would be an error.
+    assert model.n_samples_seen_ == 1_500_000
