@@ -230,17 +230,18 @@ class BayesianGaussianMixture(Density):
         concentration, precision, mean, degrees, covariance = (
             getattr(self, name) for name in PRIORS
         )
-        if degrees is None and covariance is not None:
-            degrees = d
-        elif degrees is None:
-            degrees = self._priors.degrees_of_freedom if warm else scale.strength * d
-        degrees = _above(d - 1, degrees, "degrees_of_freedom_prior")
-        if covariance is not None:  # scikit-learn's mean_precision goes with it.
-            covariance, usual_precision = _covariance(covariance, structure, d), 1.0
+        if degrees is not None:
+            degrees = _above(d - 1, degrees, "degrees_of_freedom_prior")
+        if covariance is not None:  # Then the other defaults are scikit-learn's.
+            degrees = degrees or d
+            covariance = _covariance(covariance, structure, d)
+            usual_precision = 1.0
         elif warm:
+            degrees = degrees or self._priors.degrees_of_freedom
             covariance = structure.marginal(self._priors.covariance, kept)
             usual_precision = self._priors.mean_precision
         else:
+            degrees = degrees or scale.strength * d
             covariance = degrees * scale.covariance
             usual_precision = scale.mean_precision
         if mean is not None:

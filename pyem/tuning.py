@@ -197,9 +197,10 @@ ROUNDS_TO_CONVERGE = 500
 # Rows at the data's mean in the conjugate prior. This is mclust's default shrinkage.
 CONJUGATE_MEAN_ROWS = 0.01
 
-# A prior's scale is too wide if it is this many times its column's squared spread, and
-# would also add one such part of a cluster's squared spread to that cluster's variance.
-# That would about double it. Two clusters of 100 rows reach this at 30 sigmas apart.
+# With c for this number, a prior's scale is too wide in a column if both of these hold.
+# It is over c times the column's squared spread, so it mostly measures the gaps between
+# clusters. And it would add over (spread / k)^2 / c to a cluster's variance, which would
+# about double that. Two clusters of 100 rows reach this at 30 sigmas apart.
 WIDEST_PRIOR = 4
 
 # Moves that L-BFGS remembers. More gained nothing on overlapping clusters. A huge model
@@ -281,9 +282,9 @@ LEAST_OUTLIER_SCATTER = 0.2
 # units of the even sigma. A background that spans 85% of each side passes.
 MOST_UNEVENNESS = 1 / 3
 
-# How far its widest sigma may exceed an even one's, beyond chance. In two columns, that
-# is a correlation of 0.2.
-MOST_LEAN = 0.1
+# How far a background's sigma in its widest direction may exceed an even one's, beyond
+# chance. In two columns, that is a correlation of 0.2.
+MOST_EXCESS_SIGMA = 0.1
 
 # The shares of the rows that successive starts leave to noise. They vary widely,
 # because noise can be a few outliers or most of the table.
@@ -372,7 +373,8 @@ LOOSEST_RANKING_TOL = 1e-4
 RESAMPLE_TOL = 1e-3
 RESAMPLE_STEP_TOL = RESAMPLE_TOL / 30
 
-# Steps that a refit may take, whatever the model's `max_iter`. This is that one's default.
+# Steps that a refit may take even if the model's `max_iter` is less. It equals the
+# default `max_iter`.
 RESAMPLE_STEPS = 1000
 
 # Nats that a step must gain in the likelihood-ratio test. Its statistic is a few nats,

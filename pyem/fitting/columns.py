@@ -30,7 +30,7 @@ from .. import tuning
 from ..gaussians import Mixture, passes
 from ..rows import Array
 from ..rows.chunks import Chunk, Rows
-from .noise import bounding_box
+from .noise import bounding_box, outside
 from .redundancy import Redundancy
 from .subsample import draw
 
@@ -177,9 +177,8 @@ class ColumnStatistics:
 
     @cached_property
     def inliers(self) -> Rows:
-        """The rows inside that box. Those outside are outliers, and set no prior's scale."""
-        low, high = self.box
-        inside = self.rows.without(lambda X: ((low > X) | (high < X)).any(axis=1))
+        """The rows inside the noise's box. A prior is scaled by these, without the outliers."""
+        inside = self.rows.without(partial(outside, self.box))
         # In a wide table with heavy tails, every row may be outside in some column.
         return inside if 2 * inside.total_weight > self.rows.total_weight else self.rows
 

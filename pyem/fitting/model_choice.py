@@ -224,12 +224,13 @@ class ModelChoice:
         if mixture.k == self.models[0].k and mixture.box is None:
             return False  # There is nothing simpler to prefer.
         sizes = (mixture.weights * self.columns.rows.observations).round()
-        sigmas, (low, high) = np.sqrt(mixture.pooled_variances()), self.columns.box
         for j in np.flatnonzero(sizes <= tuning.MOST_ROWS_IN_NO_CLUSTER):
             mean, others = mixture.means[j], np.delete(mixture.means, j, axis=0)
-            if not self.models[-1].noise and ((mean < low) | (high < mean)).any():
+            if not self.models[-1].noise and noise.outside(self.columns.box, mean):
                 continue
-            gaps = abs((others - mean) / sigmas).max(axis=1)
+            gaps = abs((others - mean) / np.sqrt(mixture.pooled_variances())).max(
+                axis=1
+            )
             is_apart = gaps.size and gaps.min() > tuning.SIGMAS_APART
             if sizes[j] <= tuning.MOST_ROWS_BY_CHANCE or not is_apart:
                 return True

@@ -191,9 +191,8 @@ class ModelSearch:
         def search(task: tuple[Model, list[Partition]]) -> Result | None:
             try:
                 return self._search(*task, steps)
-            except (
-                ValueError
-            ) as error:  # Such as a matrix that an outlier made singular
+            except ValueError as error:
+                # An outlier can make one model's matrix singular. The others go on.
                 self._failures[task[0]] = error
                 return None
 

@@ -53,6 +53,11 @@ def _extent(fences: Array, chunk: Chunk) -> Array:
     return np.array((low, high), float)
 
 
+def outside(box: Array, X: Array) -> Array:
+    """Return whether each row of X (..., d) has a value outside a box (2, d)."""
+    return ((box[0] > X) | (box[1] < X)).any(axis=-1)
+
+
 def union(a: Array, b: Array) -> Array:
     """Return the smallest box that holds two others."""
     return np.array((np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
@@ -88,18 +93,18 @@ def noise_rows(mixture: Mixture, rows: Rows) -> NoiseRows:
     """Return the rows that the mixture's noise takes, which are none if it has none."""
     if mixture.box is None:
         return NoiseRows(0, [], [], 0)
-    low, high = mixture.box
+    box = mixture.box
 
     def find(chunk: Chunk) -> NoiseRows:
         labels, weights = np.empty(len(chunk.X), np.int64), chunk.row_weights()
         passes.run(mixture, chunk, labels=labels)
         taken = np.flatnonzero((labels < 0) & (weights > 0))
-        outside = taken[((chunk.X[taken] < low) | (chunk.X[taken] > high)).any(axis=1)]
+        outliers = taken[outside(box, chunk.X[taken])]
         return NoiseRows(
             len(taken),
             (chunk.start + taken[:MOST_NAMED]).tolist(),
-            (chunk.start + outside[:MOST_NAMED]).tolist(),
-            float(weights[outside].sum()),
+            (chunk.start + outliers[:MOST_NAMED]).tolist(),
+            float(weights[outliers].sum()),
         )
 
     return rows.fold(find, mixture.row_cost, NoiseRows.joined)
@@ -115,7 +120,7 @@ def holds_a_cluster(mixture: Mixture, rows: Rows, filled: Array) -> bool:
     if mixture.box is None:
         return False
     low, high = mixture.box
-    inside = ((low <= filled) & (filled <= high)).all(axis=1)  # The rest are outliers.
+    inside = ~outside(mixture.box, filled)  # The rest are outliers.
     responsibilities = passes.responsibilities(mixture, rows)[inside, -1]
     weights = rows.weights[inside] * responsibilities
     count = weights.sum()
@@ -133,8 +138,9 @@ def holds_a_cluster(mixture: Mixture, rows: Rows, filled: Array) -> bool:
 
     mean = np.einsum("n,nd", weights, Z) / count
     covariance = passes.second_moments(Rows(Z - mean, weights / count))[0]
-    # It must be even in each column. Each figure's standard error is about 1 / sqrt(count),
-    # and the largest of 2d normal deviates seldom exceeds this root.
+    # Each column's mean must be near 0, and its variance near 1. Those 2d estimates each
+    # have a standard error of about 1 / sqrt(count). By chance, the largest of their
+    # errors seldom exceeds sqrt(2 ln 2d + 4) standard errors.
     unevenness = max(abs(mean).max(), abs(covariance.diagonal() - 1).max())
     by_chance = math.sqrt((2 * math.log(2 * mixture.d) + 4) / count)
     if unevenness > math.hypot(tuning.MOST_UNEVENNESS, by_chance):
@@ -143,4 +149,4 @@ def holds_a_cluster(mixture: Mixture, rows: Rows, filled: Array) -> bool:
     # direction about 1 + sqrt(d / count), give or take half of 1 / sqrt(count).
     widest = math.sqrt(np.linalg.eigvalsh(covariance)[-1])
     excess = widest - 1 - math.sqrt(mixture.d / count)
-    return excess > math.hypot(tuning.MOST_LEAN, 1.5 / math.sqrt(count))
+    return excess > math.hypot(tuning.MOST_EXCESS_SIGMA, 1.5 / math.sqrt(count))

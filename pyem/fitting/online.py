@@ -9,6 +9,7 @@ it only knows how many rows it has seen.
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -111,9 +112,9 @@ def _redundancy(
     """Do as `Redundancy.in_new_rows` does, but let no outlier in the noise break a sum."""
     if mixture.box is None or not columns:
         return Redundancy.in_new_rows(mixture, columns, rows)
-    low, high = mixture.box.copy()
-    low[columns], high[columns] = -np.inf, np.inf
-    inside = rows.without(lambda X: ((low > X) | (high < X)).any(axis=1))
+    box = mixture.box.copy()
+    box[0, columns], box[1, columns] = -np.inf, np.inf  # Those may begin to vary.
+    inside = rows.without(partial(noise.outside, box))
     mixture, redundancy = Redundancy.in_new_rows(mixture, columns, inside)
     return mixture, redundancy and replace(redundancy, rows=rows)
 
@@ -156,7 +157,8 @@ def examine(state: State, seen: float, rows: Rows) -> tuple[Rows, list[PendingWa
     A whole fit can give an outlier a component. A stream has none to spare, and could
     never undo the damage, so it leaves the row out. Any noise component takes it instead.
     """
-    # Chance goes by the number of rows, however much each of them weighs.
+    # A standard error depends on the number of rows, and not on their weights. So count
+    # the earlier rows as if each had weighed as much as this batch's do on average.
     mixture, earlier_rows = state.mixture, seen * rows.n / rows.total_weight
     shares = mixture.weights / mixture.weights.sum()
     centre, within = shares @ mixture.means, mixture.pooled_variances()
@@ -169,7 +171,8 @@ def examine(state: State, seen: float, rows: Rows) -> tuple[Rows, list[PendingWa
 
     def is_far(X: Array) -> Array:
         far = abs(X - centre) > reach
-        return far.any(axis=1) if far.any() else far[:, 0]  # which is much quicker
+        # Looking row by row is slow, and needless if no cell is far.
+        return far.any(axis=1) if far.any() else far[:, 0]
 
     def look_at(chunk: Chunk) -> _Oddities:
         far = np.flatnonzero(is_far(chunk.X))

@@ -118,7 +118,8 @@ class Problem:
         whole = structure.from_variances(unit * columns.most_variance[None])
         one_cluster = whole / k**2
         rows_each = self.rows.observations / k
-        # The M-step divides the scatter among a cluster's rows.
+        # The M-step divides the prior's scatter by a cluster's number of rows, so large
+        # clusters can bear a wider prior.
         most = np.maximum(
             tuning.WIDEST_PRIOR * whole, rows_each * one_cluster / tuning.WIDEST_PRIOR
         )

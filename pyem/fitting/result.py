@@ -134,14 +134,14 @@ class Fit:
         )
         if numbers.size:
             numbers = numbers if row_numbers is None else row_numbers[numbers]
-            yield outlier_warning(numbers, self.renumbered(components), remedy)
+            yield _outlier_warning(numbers, self.renumbered(components), remedy)
         if not self.run.converged and self.run.iterations and self.run.tol:
             text = f"EM did not converge in {self.run.iterations} iterations"
             yield f"{text}. Raise max_iter", ConvergenceWarning
 
 
-def outlier_warning(
-    numbers: Array, components: Collection[int], remedy: str = REMEDY
+def _outlier_warning(
+    numbers: Array, components: Collection[int], remedy: str
 ) -> PendingWarning:
     """Return the warning about the rows with these numbers, in these components."""
     rows = _named("row", numbers.tolist())

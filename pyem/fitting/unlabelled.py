@@ -62,9 +62,8 @@ def _they_help(
     numbers = _some_of_each(settings.rng, columns.rows, classes)
     rows, classes = columns.rows.some(numbers), classes[numbers]
     settings = replace(settings, n_starts=tuning.CROSS_VALIDATION_STARTS)
-    folds = (
-        np.arange(rows.n) % tuning.FOLDS
-    )  # The rows are in the order of their classes.
+    # The rows are sorted by class, so dealing them out gives each fold some of each.
+    folds = np.arange(rows.n) % tuning.FOLDS
     # Hide no label of a class that would have too few left for its components.
     can_spare = np.bincount(classes[classes >= 0]) >= 2 * np.array(sizes)
     folds[(classes < 0) | ~can_spare[classes]] = -1

@@ -34,9 +34,7 @@ class Scale(NamedTuple):
     mean: Array  # (d,), of the rows that are not outliers
     covariance: Array  # (1, ...), within the clusters
     mean_precision: float  # that covariance, as a share of the one between clusters
-    strength: float = (
-        1  # the degrees of freedom, as a multiple of the number of columns
-    )
+    strength: float = 1  # the degrees of freedom, divided by the number of columns
 
 
 @thread_pool()
@@ -90,7 +88,10 @@ def _priors(
         return options[0]
 
     def whole_bound(priors: PriorParameters) -> float:
-        """The objective leaves out the prior's own normaliser, which here varies."""
+        """Return the lower bound with the prior's normalising constant included.
+
+        The objective leaves that out, but it differs between the priors compared here.
+        """
         objective = _objective(problem, priors, problem.columns.quantisation)
         covariances = np.broadcast_to(
             scale.covariance, mixture.covariances.shape
@@ -110,9 +111,10 @@ def _scale(problem: Problem, mixture: Mixture) -> Scale:
     # With too few rows for its columns, the plain estimate would be singular.
     within = groups.shrunk_covariances(evidence.best_strength(groups))
 
-    # A priori a mean lies within sqrt(d / mean_precision) sigmas of the data's. One
-    # that lies further out swells its covariance. That is harmless for a component of
-    # outliers, unless the covariance is tied.
+    # The prior expects a component's mean at a squared Mahalanobis distance of about
+    # d / mean_precision from the data's mean. If it lies much further out, the M-step
+    # inflates its covariance. So mean_precision is set to reach the furthest cluster. A
+    # component of a few outliers counts only if all the components share a covariance.
     sizes = mixture.weights * problem.rows.observations
     least = 0.5 if structure.tied else min(tuning.MOST_ROWS_IN_NO_CLUSTER, sizes.max())
     one = Mixture(STRUCTURES[structure.untied], np.ones(1), mean[None], within)

@@ -35,9 +35,8 @@ class DaskRows(Rows):
             # As in memory, a masked weight becomes one that is refused.
             sample_weight = da.ma.filled(_sized(sample_weight).astype(np.float64), -1)
         weights = as_weights(sample_weight, len(X), lazy=True)
-        if weights is not None:
-            weights = da.asarray(weights).rechunk((X.chunks[0],))
-        return cls(X, weights, names, n_jobs=None)
+        rows = cls(X, None, names, n_jobs=None)
+        return rows if weights is None else rows.with_weights(weights)
 
     def with_weights(self, weights: Any) -> Self:
         """Do as `Rows.with_weights` does, and cut the weights into the rows' blocks."""

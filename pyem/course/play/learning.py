@@ -74,7 +74,7 @@ def for_browser() -> dict[str, Any]:
         wrong = (inputs @ weights > threshold) != (labels > 0)
         net = (grid_inputs @ weights - threshold).reshape(grid[0].shape)
         # Trace where the net input is above 0. contourpy gives each region as one array
-        # of points, with the offsets that cut it into its outline and its holes.
+        # of points, with the offsets that cut it into its outer and inner edges.
         filled: Any = contour_generator(grid[0], grid[1], net).filled(1e-300, np.inf)
         outlines = (
             outline
